@@ -1,0 +1,440 @@
+#include "common/cli.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <getopt.h>
+#include <limits.h>
+#include <math.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/name.h"
+#include "common/number.h"
+
+static char invocation[64];        // "gpbo tell"
+static const cli_command *running; // NULL until one is chosen
+
+/* ---- Messages and results ---- */
+
+static void say(const char *format, va_list arguments)
+{
+    fprintf(stderr, "%s: ", invocation);
+    vfprintf(stderr, format, arguments);
+    fputc('\n', stderr);
+}
+
+void cli_note(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say(format, arguments);
+    va_end(arguments);
+}
+
+void cli_fail(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say(format, arguments);
+    va_end(arguments);
+    exit(1);
+}
+
+void cli_misuse(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say(format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "See '%s --help'.\n", invocation);
+    exit(2);
+}
+
+void *cli_alloc(size_t count, size_t size)
+{
+    void *memory = calloc(count ? count : 1, size);
+    if (!memory)
+        cli_fail("out of memory");
+    return memory;
+}
+
+void cli_print_json(json_t *value)
+{
+    char *text = json_dumps(value, JSON_REAL_PRECISION(15));
+    if (!text)
+        cli_fail("cannot put the result in JSON: a number is not finite, or text is not UTF-8");
+    puts(text);
+    free(text);
+    json_decref(value);
+}
+
+static void flush_output(void)
+{
+    if (fflush(stdout) != 0 || ferror(stdout))
+        cli_fail("cannot write to standard output: %s", strerror(errno));
+}
+
+/* ---- Values ---- */
+
+double cli_real(const char *what, const char *text)
+{
+    double value;
+    if (!number_parse(text, &value))
+        cli_misuse("%s: '%s' is not a finite number%s", what, text,
+                   strchr(text, ',') ? " (use a decimal point, and no commas)" : "");
+    return value;
+}
+
+// The number in the first `length` bytes of `text`.
+static double real_in(const char *what, const char *text, size_t length)
+{
+    size_t blanks = strspn(text, " ");
+    char part[128];
+    if (length >= sizeof part)
+        cli_misuse("%s: '%s' is too long for a number", what, text);
+    snprintf(part, sizeof part, "%.*s", (int)(length - blanks), text + blanks);
+    return cli_real(what, part);
+}
+
+void cli_range(const char *what, const char *text, double *low, double *high)
+{
+    const char *colon = strchr(text, ':');
+    if (!colon)
+        cli_misuse("%s: '%s' is not a range LO:HI", what, text);
+    *low = real_in(what, text, colon - text);
+    *high = real_in(what, colon + 1, strlen(colon + 1));
+    if (*low > *high)
+        cli_misuse("%s: in '%s' the low end is above the high end", what, text);
+}
+
+int cli_reals(const char *what, const char *text, double *values, int most)
+{
+    for (int count = 0; count < most;) {
+        size_t length = strcspn(text, ",");
+        values[count++] = real_in(what, text, length);
+        if (!text[length])
+            return count;
+        text += length + 1;
+    }
+    cli_misuse("%s takes at most %d values", what, most);
+}
+
+int cli_assign(const char *flag, const cli_pairs *pairs, const char *const *names, int count,
+               double *values)
+{
+    for (int i = 0; i < pairs->count; i++) {
+        const char *name = pairs->names[i];
+        int index = name_find(name, names, count);
+        if (index < 0 && strchr(name, '='))
+            cli_misuse("%s: put a space between one NAME=VALUE and the next", flag);
+        if (index < 0)
+            cli_misuse("%s: no parameter is named '%s'; there are: %s", flag, name,
+                       name_list(names, count).text);
+        values[index] = cli_real(name, pairs->values[i]);
+    }
+    return pairs->count;
+}
+
+static double ranged(const cli_arg *arg, const char *text, double most)
+{
+    double value = cli_real(arg->name, text), high = arg->high != 0 ? arg->high : most;
+    if (value < arg->low)
+        cli_misuse("%s must be at least %.15g, not %s", arg->name, arg->low, text);
+    if (value > high)
+        cli_misuse("%s must be at most %.15g, not %s", arg->name, high, text);
+    return value;
+}
+
+static long long whole(const cli_arg *arg, const char *text, double most)
+{
+    double value = ranged(arg, text, most);
+    if (value != floor(value))
+        cli_misuse("%s must be a whole number, not %s", arg->name, text);
+    return (long long)value;
+}
+
+// All 64 bits, which a double cannot hold.
+static uint64_t seed(const cli_arg *arg, const char *text)
+{
+    char *end;
+    errno = 0;
+    uint64_t value = strtoull(text, &end, 10);
+    if (!isdigit((unsigned char)*text) || *end)
+        return whole(arg, text, 1e15);
+    if (errno)
+        cli_misuse("%s must be below 2^64, not %s", arg->name, text);
+    return value;
+}
+
+static int choice(const cli_arg *arg, const char *text)
+{
+    int count = 0;
+    while (arg->choices[count])
+        count++;
+    int index = name_find(text, arg->choices, count);
+    if (index < 0)
+        cli_misuse("%s: '%s' is not one of: %s", arg->name, text,
+                   name_list(arg->choices, count).text);
+    return index;
+}
+
+static void add_pair(const cli_arg *arg, char *text)
+{
+    cli_pairs *pairs = arg->pairs;
+    char *equals = strrchr(text, '=');
+    if (!equals || equals == text)
+        cli_misuse("%s takes %s, with no spaces, not '%s'", arg->name, arg->value, text);
+    *equals = '\0';
+    if (name_find(text, pairs->names, pairs->count) >= 0)
+        cli_misuse("%s names '%s' twice", arg->name, text);
+    if (pairs->count == CLI_MAX_PAIRS)
+        cli_misuse("%s takes at most %d values", arg->name, CLI_MAX_PAIRS);
+    pairs->names[pairs->count] = text;
+    pairs->values[pairs->count++] = equals + 1;
+}
+
+static void store(cli_arg *arg, char *text)
+{
+    if (arg->given && !arg->pairs)
+        cli_misuse("%s is given twice", arg->name);
+    arg->given = true;
+    if (arg->on)
+        *arg->on = true;
+    else if (!*text)
+        cli_misuse("%s is empty", arg->name);
+    else if (arg->text)
+        *arg->text = text;
+    else if (arg->integer)
+        *arg->integer = (int)whole(arg, text, INT_MAX);
+    else if (arg->count)
+        *arg->count = whole(arg, text, 1e15);
+    else if (arg->seed)
+        *arg->seed = seed(arg, text);
+    else if (arg->real)
+        *arg->real = ranged(arg, text, 1e300);
+    else if (arg->choice)
+        *arg->choice = choice(arg, text);
+    else
+        add_pair(arg, text);
+}
+
+/* ---- Help ---- */
+
+static bool is_flag(const cli_arg *arg)
+{
+    return arg->name[0] == '-';
+}
+
+// Prints "--steps N" or "--algo upn|dr", and returns its width.
+static int print_form(const cli_arg *arg)
+{
+    int width = printf("%s", arg->name);
+    if (arg->value)
+        return width + printf(" %s%s", arg->value, arg->pairs ? " .." : "");
+    for (int i = 0; arg->choices && arg->choices[i]; i++)
+        width += printf("%c%s", i ? '|' : ' ', arg->choices[i]);
+    return width;
+}
+
+static void print_command_help(const cli_arg *args)
+{
+    enum {
+        HELP_COLUMN = 26
+    };
+    bool has_options = false;
+    printf("Usage: %s", invocation);
+    for (const cli_arg *arg = args; arg->name; arg++) {
+        if (arg->required) {
+            putchar(' ');
+            print_form(arg);
+        } else if (is_flag(arg)) {
+            has_options = true;
+        } else {
+            printf(" [%s]", arg->name);
+        }
+    }
+    printf("%s\n\n%s\n\n", has_options ? " [OPTIONS]" : "", running->summary);
+
+    for (const cli_arg *arg = args; arg->name; arg++) {
+        int width = arg->letter ? printf("  -%c, ", arg->letter) : printf("  ");
+        width += print_form(arg);
+        if (width + 2 > HELP_COLUMN) {
+            putchar('\n');
+            width = 0;
+        }
+        printf("%*s%s\n", HELP_COLUMN - width, "", arg->help);
+    }
+    if (running->details)
+        printf("\n%s\n", running->details);
+}
+
+static void print_tool_help(FILE *out, const char *about, const cli_command *commands)
+{
+    fprintf(out, "Usage: %s COMMAND ...\n\n%s\n\n", invocation, about);
+    for (const cli_command *command = commands; command->name; command++)
+        fprintf(out, "  %-8s %s\n", command->name, command->summary);
+    fprintf(out, "\n'%s COMMAND --help' describes a command.\n", invocation);
+}
+
+/* ---- Parsing ---- */
+
+enum {
+    POSITIONAL = 1,
+    FIRST_FLAG = 256
+}; // what getopt_long returns; args[i] is FIRST_FLAG + i
+
+// The table as getopt_long wants it.
+typedef struct {
+    struct option names[CLI_MAX_ARGS + 2];
+    char letters[2 * CLI_MAX_ARGS + 4];
+} getopt_table;
+
+static getopt_table translate(const cli_arg *args)
+{
+    // "-" keeps the arguments in order, and ":" leaves the messages to us.
+    getopt_table table = {{{"help", no_argument, NULL, 'h'}}, "-:h"};
+    struct option *name = table.names + 1;
+    char *letter = table.letters + strlen(table.letters);
+    for (int i = 0; i < CLI_MAX_ARGS && args[i].name; i++) {
+        if (is_flag(&args[i]))
+            *name++ = (struct option){args[i].name + 2, !args[i].on, NULL, FIRST_FLAG + i};
+        if (args[i].letter)
+            *letter++ = args[i].letter;
+        if (args[i].letter && !args[i].on)
+            *letter++ = ':';
+    }
+    return table;
+}
+
+static cli_arg *flag_for(cli_arg *args, int code)
+{
+    for (int i = 0; args[i].name; i++)
+        if (code == FIRST_FLAG + i || (code && code == args[i].letter))
+            return &args[i];
+    return NULL;
+}
+
+static void store_positional(cli_arg *args, char *text)
+{
+    for (cli_arg *arg = args; arg->name; arg++)
+        if (!is_flag(arg) && !arg->given) {
+            store(arg, text);
+            return;
+        }
+    cli_misuse("unexpected argument '%s'", text);
+}
+
+static void reject_flag(const cli_arg *args, const char *word)
+{
+    const char *flags[CLI_MAX_ARGS + 1];
+    int count = 0;
+    for (const cli_arg *arg = args; arg->name; arg++)
+        if (is_flag(arg))
+            flags[count++] = arg->name;
+    flags[count++] = "--help";
+    cli_misuse("unknown option '%s'; there are: %s", word, name_list(flags, count).text);
+}
+
+// Also "-inf" and "-1,5", so that their message is about the number.
+static bool looks_negative(const char *word)
+{
+    char *end;
+    (void)strtod(word, &end);
+    return word[0] == '-' && end != word;
+}
+
+// Takes the flag that getopt_long has just read from `word`, and any further pairs after it.
+static void store_flag(cli_arg *args, int code, const char *word, int argc, char **argv)
+{
+    cli_arg *arg = flag_for(args, code == ':' || code == '?' ? optopt : code);
+    if (!arg)
+        reject_flag(args, word);
+    else if (code == '?')
+        cli_misuse("%s takes no value", arg->name);
+    else if (code == ':' || (!arg->on && strncmp(optarg, "--", 2) == 0))
+        cli_misuse("%s needs a value", arg->name);
+    else if (arg->letter && strcmp(word, arg->name + 1) == 0) // -output is not -o utput
+        cli_misuse("%s has two hyphens", arg->name);
+    else
+        store(arg, optarg);
+    while (arg && arg->pairs && optind < argc && *argv[optind] != '-' && strchr(argv[optind], '='))
+        store(arg, argv[optind++]);
+}
+
+void cli_parse(int argc, char **argv, cli_arg *args)
+{
+    getopt_table table = translate(args);
+    while (optind < argc) {
+        char *word = argv[optind];
+        if (looks_negative(word)) {
+            store_positional(args, argv[optind++]);
+            continue;
+        }
+        int code = getopt_long(argc, argv, table.letters, table.names, NULL);
+        if (code == -1)
+            break;
+        if (code == 'h') {
+            print_command_help(args);
+            flush_output();
+            exit(0);
+        }
+        if (code == POSITIONAL)
+            store_positional(args, word);
+        else
+            store_flag(args, code, word, argc, argv);
+    }
+
+    // What follows "--".
+    while (optind < argc)
+        store_positional(args, argv[optind++]);
+    for (const cli_arg *arg = args; arg->name; arg++)
+        if (arg->required && !arg->given)
+            cli_misuse("%s is missing: %s", arg->name, arg->help);
+}
+
+bool cli_given(const cli_arg *args, const char *name)
+{
+    while (args->name && strcmp(args->name, name) != 0)
+        args++;
+    return args->given;
+}
+
+static const cli_command *find_command(const cli_command *commands, const char *name)
+{
+    const char *names[CLI_MAX_ARGS];
+    int count = 0;
+    for (; commands[count].name; count++)
+        names[count] = commands[count].name;
+    int index = name_find(name, names, count);
+    if (index < 0)
+        cli_misuse("unknown command '%s'; there are: %s", name, name_list(names, count).text);
+    return &commands[index];
+}
+
+int cli_main(const char *tool, const char *about, const cli_command *commands, int argc,
+             char **argv)
+{
+    snprintf(invocation, sizeof invocation, "%s", tool);
+    signal(SIGXFSZ, SIG_IGN); // so that a write past a quota fails with a message
+    if (argc < 2) {
+        print_tool_help(stderr, about, commands);
+        return 2;
+    }
+
+    bool help = !strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help");
+    if (help && argc == 2) {
+        print_tool_help(stdout, about, commands);
+    } else {
+        running = find_command(commands, argv[help ? 2 : 1]);
+        snprintf(invocation, sizeof invocation, "%s %s", tool, running->name);
+        if (help)
+            running->run(2, (char *[]){argv[2], "--help", NULL});
+        else
+            running->run(argc - 1, argv + 1);
+    }
+    flush_output();
+    return 0;
+}

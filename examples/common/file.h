@@ -1,0 +1,53 @@
+/* Whole files, read within a limit and saved atomically. Each message names the file. */
+#ifndef COMMON_FILE_H
+#define COMMON_FILE_H
+
+#include <stddef.h>
+#include <stdio.h>
+
+#include "common/fault.h"
+
+/* Reads a file or pipe of at most `limit` bytes. A zero follows the bytes, which the caller frees. */
+bool file_read(const char *path, size_t limit, char **bytes, size_t *size, fault *why);
+
+/* After a kill, a power cut or a failure, `path` holds the old contents or the new, whole. A file
+ * that was there keeps its permissions, and a symbolic link is followed. */
+bool file_save(const char *path, const void *bytes, size_t size, fault *why);
+
+/* The same, but fails if `path` exists. */
+bool file_create(const char *path, const void *bytes, size_t size, fault *why);
+
+/* Saving through a stream. Nothing touches the disk before file_commit, which also ends the draft.
+ *
+ *     file_draft draft;
+ *     if (file_begin(&draft, &why)) {
+ *         fprintf(draft.stream, ...);
+ *         ok = file_commit(&draft, path, &why);
+ *     } */
+typedef struct {
+    FILE *stream;
+    char *bytes;
+    size_t size;
+} file_draft;
+bool file_begin(file_draft *draft, fault *why);
+bool file_commit(file_draft *draft, const char *path, fault *why);
+
+/* Changing a file that others may be changing. file_lock waits its turn and reads the file. The
+ * lock ends with file_unlock or with the process, however that ends; in between, do not open the
+ * file by other means. file_save_locked saves as file_save does, once. */
+typedef struct {
+    const char *path;
+    int descriptor;
+} file_hold;
+bool file_lock(file_hold *hold, const char *path, size_t limit, char **bytes, size_t *size,
+               fault *why);
+bool file_save_locked(const file_hold *hold, const void *bytes, size_t size, fault *why);
+void file_unlock(file_hold *hold);
+
+/* Whether `path` could be saved now. Call it before long work; it changes nothing. */
+bool file_check_writable(const char *path, fault *why);
+
+/* Whether two paths lead to one existing file, as when an output would replace an input. */
+bool file_same(const char *a, const char *b);
+
+#endif

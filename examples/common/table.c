@@ -1,0 +1,83 @@
+/* Arranging and writing a table. table_read.c reads one. */
+#include "common/table.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <csv.h>
+
+#include "common/file.h"
+#include "common/name.h"
+#include "common/number.h"
+
+void table_free(table *t)
+{
+    for (int d = 0; d < TABLE_MAX_PARAMS; d++)
+        free((char *)t->names[d]);
+    free(t->settings);
+    free(t->returns);
+    *t = (table){0};
+}
+
+bool table_arrange(table *t, const char *const *names, int dims, fault *why)
+{
+    int source[TABLE_MAX_PARAMS];
+    bool same = dims == t->dims;
+    for (int d = 0; same && d < dims; d++) {
+        source[d] = name_find(names[d], t->names, dims);
+        same = source[d] >= 0 && name_find(names[d], names, d) < 0;
+    }
+    if (!same)
+        return FAULT(why, "the table's parameters are %s, not %s",
+                     name_list(t->names, t->dims).text, name_list(names, dims).text);
+
+    table before = *t;
+    for (int d = 0; d < dims; d++)
+        t->names[d] = before.names[source[d]];
+    for (int i = 0; i < t->rows; i++) {
+        double row[TABLE_MAX_PARAMS];
+        memcpy(row, t->settings + i * dims, dims * sizeof *row);
+        for (int d = 0; d < dims; d++)
+            t->settings[i * dims + d] = row[source[d]];
+    }
+    return true;
+}
+
+// An apostrophe keeps a spreadsheet from running a name as a formula. The reader takes it off.
+static void write_name(FILE *out, const char *name)
+{
+    char cell[NAME_SIZE + 1];
+    snprintf(cell, sizeof cell, "%s%s", strspn(name, "=+-@'") ? "'" : "", name);
+    if (strpbrk(cell, ",;|\t\"\r\n"))
+        csv_fwrite(out, cell, strlen(cell));
+    else
+        fputs(cell, out);
+}
+
+void table_write(FILE *out, const table *t)
+{
+    for (int d = 0; d < t->dims; d++) {
+        fputs(d ? "," : "", out);
+        write_name(out, t->names[d]);
+    }
+    for (int e = 0; e < t->worlds; e++)
+        fprintf(out, ",world_%d", e + 1);
+    fputc('\n', out);
+
+    for (int i = 0; i < t->rows; i++) {
+        for (int d = 0; d < t->dims; d++)
+            fprintf(out, "%s%s", d ? "," : "", number_format(t->settings[i * t->dims + d]).text);
+        for (int e = 0; e < t->worlds; e++)
+            fprintf(out, ",%s", number_format(t->returns[i * t->worlds + e]).text);
+        fputc('\n', out);
+    }
+}
+
+bool table_save(const char *path, const table *t, fault *why)
+{
+    file_draft draft;
+    if (!file_begin(&draft, why))
+        return false;
+    table_write(draft.stream, t);
+    return file_commit(&draft, path, why);
+}

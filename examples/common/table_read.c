@@ -1,0 +1,398 @@
+/* Reading a table takes three scans: for the header and separator, for the decimal mark, and for
+ * the numbers. */
+#include "common/table.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "common/file.h"
+#include "common/name.h"
+#include "common/number.h"
+#include "common/sheet.h"
+
+enum {
+    MOST_TITLE_ROWS = 100,
+    ROWS_TO_SHOW_A_HABIT = 10
+};
+
+typedef struct {
+    enum {
+        UNNAMED,
+        IGNORED,
+        PARAMETER,
+        WORLD
+    } kind;
+    int index;
+} column;
+
+typedef struct {
+    table *out;
+    const char *const *wanted; // the candidates' columns, or NULL for a prior table
+    int wanted_count;
+
+    int rows_searched;
+    int missing; // the index of a wanted name that a near miss for the header lacked
+    int header_line, width;
+    column *columns;
+
+    int rows;
+    char mark; // before the decimals; 0 while no cell has settled it
+    int mark_line;
+    bool has_commas;
+    fault doubt; // about the first cell that reads both ways
+
+    int usual_decimals, last_decimals; // in the last column; usual is -1 if they vary
+    int last_line;
+} reader;
+
+static bool out_of_memory(fault *why)
+{
+    return FAULT(why, "out of memory");
+}
+
+/* ---- The header ---- */
+
+// N for "world_N", "World N" and the like, else -1.
+static int world_number(const char *cell)
+{
+    if (strncasecmp(cell, "world", 5) != 0)
+        return -1;
+    const char *digits = cell + 5 + strspn(cell + 5, "_ -");
+    size_t length = strspn(digits, "0123456789");
+    return length > 0 && length < 10 && !digits[length] ? (int)strtol(digits, NULL, 10) : -1;
+}
+
+// Without the apostrophe that keeps a spreadsheet from reading a name as a formula.
+static const char *heading(const char *cell)
+{
+    return cell + (cell[0] == '\'' && cell[1] && strchr("=+-@'", cell[1]));
+}
+
+static bool is_header(reader *r, const sheet_row *row)
+{
+    bool found[TABLE_MAX_PARAMS] = {false}, any = false;
+    for (int c = 0; c < row->width; c++) {
+        if (!r->wanted && row->width > 1 && world_number(row->cells[c]) >= 0)
+            return true;
+        int index = name_find(heading(row->cells[c]), r->wanted, r->wanted_count);
+        if (index >= 0)
+            any = found[index] = true;
+    }
+    for (int i = 0; any && i < r->wanted_count; i++)
+        if (!found[i]) {
+            r->missing = i;
+            return false;
+        }
+    return any;
+}
+
+static bool add_parameter(table *t, int index, const char *name, fault *why)
+{
+    if (t->dims == TABLE_MAX_PARAMS)
+        return FAULT(why, "there are more than %d parameters", TABLE_MAX_PARAMS);
+    if (!name_check(name, why))
+        return false;
+    t->dims++;
+    t->names[index] = strdup(name);
+    return t->names[index] || out_of_memory(why);
+}
+
+// Decides what the column with this heading holds. `seen` marks the worlds so far.
+static bool classify(reader *r, const char *name, bool *seen, column *out, fault *why)
+{
+    table *t = r->out;
+    int world = world_number(name);
+    bool repeated = false;
+    if (!*name || strcmp(name, "Unnamed: 0") == 0) { // the latter is pandas' row numbers
+        *out = (column){UNNAMED, 0};
+    } else if (r->wanted) {
+        int index = name_find(name, r->wanted, r->wanted_count);
+        *out = (column){index < 0 ? IGNORED : PARAMETER, index};
+        repeated = index >= 0 && t->names[index];
+    } else if (world < 0) {
+        *out = (column){PARAMETER, t->dims};
+        repeated = name_find(name, t->names, t->dims) >= 0;
+    } else if (world >= 1 && world <= TABLE_MAX_WORLDS) {
+        *out = (column){WORLD, world - 1};
+        repeated = seen[world - 1];
+        seen[world - 1] = true;
+        t->worlds++;
+    } else {
+        return FAULT(why, "'%s': worlds are numbered from 1 to at most %d", name, TABLE_MAX_WORLDS);
+    }
+    if (repeated)
+        return FAULT(why, "the name '%.127s' is a duplicate", name);
+    return out->kind != PARAMETER || add_parameter(t, out->index, name, why);
+}
+
+static bool read_header(reader *r, const sheet_row *row, fault *why)
+{
+    r->header_line = row->line;
+    r->width = row->width;
+    r->columns = calloc(row->width, sizeof *r->columns);
+    if (!r->columns)
+        return out_of_memory(why);
+
+    bool seen[TABLE_MAX_WORLDS] = {false};
+    fault cause;
+    for (int c = 0; c < row->width; c++)
+        if (!classify(r, heading(row->cells[c]), seen, &r->columns[c], &cause))
+            return FAULT(why, "line %d, column %d: %s", row->line, c + 1, cause.message);
+
+    // A gap is often a misspelt world, which would pass for a parameter.
+    for (int e = 0; e < r->out->worlds; e++)
+        if (!seen[e])
+            return FAULT(why, "line %d: world_%d is missing; number the worlds from 1 with no gaps",
+                         row->line, e + 1);
+    return r->out->dims > 0 || FAULT(why, "line %d: there is no column for a parameter", row->line);
+}
+
+static sheet_step seek_header(const sheet_row *row, void *context, fault *why)
+{
+    reader *r = context;
+    if (is_header(r, row))
+        return read_header(r, row, why) ? SHEET_STOP : SHEET_FAILED;
+    return ++r->rows_searched > MOST_TITLE_ROWS ? SHEET_STOP : SHEET_NEXT;
+}
+
+// The separator is the one under which some row is a header. A lone column gets the semicolon,
+// which leaves its decimal commas whole.
+static bool find_header(reader *r, const char *text, size_t size, char *separator, fault *why)
+{
+    for (const char *next = ";,\t|"; *next; next++) {
+        *separator = *next;
+        r->rows_searched = 0;
+        bool ok = sheet_scan(text, size, *separator, seek_header, r, why);
+        if (r->header_line || (!ok && *separator == ','))
+            return ok;
+    }
+    if (r->wanted && r->missing >= 0)
+        return FAULT(why, "the header has no column named '%s'", r->wanted[r->missing]);
+    if (r->wanted)
+        return FAULT(why, "there is no header with the columns %s",
+                     name_list(r->wanted, r->wanted_count).text);
+    return FAULT(why, "there is no header such as 'friction,mass,world_1,world_2', with commas, "
+                      "semicolons or tabs between the names");
+}
+
+/* ---- The decimal mark ---- */
+
+static bool holds_numbers(const reader *r, int c)
+{
+    return c < r->width && (r->columns[c].kind == PARAMETER || r->columns[c].kind == WORLD);
+}
+
+static bool is_number(const char *cell, char mark)
+{
+    double value;
+    return number_parse_local(cell, mark, &value);
+}
+
+// The first cell that reads only one way settles it: 0.5 does, and 1.234 does not.
+static void weigh_mark(reader *r, const sheet_row *row)
+{
+    for (int c = 0; c < row->width && !r->mark; c++) {
+        const char *cell = row->cells[c];
+        if (!holds_numbers(r, c) || !strpbrk(cell, ".,"))
+            continue;
+        bool point = is_number(cell, '.'), comma = is_number(cell, ',');
+        r->has_commas |= comma && strchr(cell, ',');
+        if (point != comma) {
+            r->mark = point ? '.' : ',';
+            r->mark_line = row->line;
+        } else if (point && !*r->doubt.message) {
+            fault_write(&r->doubt,
+                        "line %d, column %d: '%s' is ambiguous, since no cell shows whether that "
+                        "mark is for decimals or thousands; save the file with commas between "
+                        "cells, decimal points and no thousands separators",
+                        row->line, c + 1, cell);
+        }
+    }
+}
+
+// Sorting a sheet can move its header down among the rows.
+static bool is_stray_data(const reader *r, const sheet_row *row)
+{
+    for (int c = 0; c < row->width; c++)
+        if (holds_numbers(r, c) && !is_number(row->cells[c], '.') && !is_number(row->cells[c], ','))
+            return false;
+    return row->width == r->width;
+}
+
+static sheet_step survey_row(const sheet_row *row, void *context, fault *why)
+{
+    reader *r = context;
+    if (row->line < r->header_line && is_stray_data(r, row)) {
+        fault_write(why, "line %d holds numbers, but the header is below it, on line %d", row->line,
+                    r->header_line);
+        return SHEET_FAILED;
+    }
+    if (row->line <= r->header_line)
+        return SHEET_NEXT;
+    if (++r->rows > TABLE_MAX_ROWS || r->rows * (r->out->dims + r->out->worlds) > TABLE_MAX_CELLS) {
+        fault_write(why, "line %d: a table may have at most %d rows and %d numbers", row->line,
+                    TABLE_MAX_ROWS, TABLE_MAX_CELLS);
+        return SHEET_FAILED;
+    }
+    weigh_mark(r, row);
+    return SHEET_NEXT;
+}
+
+// In plain CSV, 1.234 is what it seems. Beside semicolons, and for 1,234, we do not guess.
+static bool settle_mark(reader *r, char separator, fault *why)
+{
+    if (r->mark)
+        return true;
+    r->mark = '.';
+    bool plain = separator == ',' || r->width == 1;
+    if (*r->doubt.message && (!plain || r->has_commas))
+        return FAULT(why, "%s", r->doubt.message);
+    return true;
+}
+
+/* ---- The numbers ---- */
+
+static bool reject_cell(const reader *r, const sheet_row *row, int c, fault *why)
+{
+    const char *cell = row->cells[c];
+    column at = r->columns[c];
+    char place[NAME_SIZE + 64];
+    if (at.kind == WORLD)
+        snprintf(place, sizeof place, "line %d, column %d (world_%d)", row->line, c + 1,
+                 at.index + 1);
+    else
+        snprintf(place, sizeof place, "line %d, column %d (%s)", row->line, c + 1,
+                 r->out->names[at.index]);
+
+    if (!*cell)
+        return FAULT(why, "%s: the value is missing", place);
+    if (is_number(cell, r->mark == '.' ? ',' : '.'))
+        return FAULT(why, "%s: '%.40s' does not have the decimal %s of line %d", place, cell,
+                     r->mark == '.' ? "point" : "comma", r->mark_line);
+    return FAULT(why, "%s: '%.40s' is not a finite number", place, cell);
+}
+
+// A column with no name may be empty or, if it is the first, number the rows as pandas and R do.
+static bool may_be_unnamed(const char *cell, int c)
+{
+    return !*cell || (c == 0 && !cell[strspn(cell, "0123456789")]);
+}
+
+static bool read_cells(reader *r, const sheet_row *row, fault *why)
+{
+    table *t = r->out;
+    if (row->count < r->width || row->width > r->width)
+        return FAULT(why, "line %d has %d cells, but the header has %d", row->line,
+                     row->count < r->width ? row->count : row->width, r->width);
+    for (int c = 0; c < r->width; c++) {
+        column at = r->columns[c];
+        if (at.kind == UNNAMED && !may_be_unnamed(row->cells[c], c))
+            return FAULT(why, "line %d, column %d: '%.40s' is in a column with no name", row->line,
+                         c + 1, row->cells[c]);
+        if (!holds_numbers(r, c))
+            continue;
+        double *value = at.kind == WORLD ? &t->returns[t->rows * t->worlds + at.index]
+                                         : &t->settings[t->rows * t->dims + at.index];
+        if (!number_parse_local(row->cells[c], r->mark, value))
+            return reject_cell(r, row, c, why);
+    }
+    t->rows++;
+    return true;
+}
+
+// Notes how many characters the rows' last cells have from the decimal mark on.
+static void note_ending(reader *r, const sheet_row *row)
+{
+    const char *mark = strchr(row->cells[r->width - 1], r->mark);
+    if (r->out->rows == 2)
+        r->usual_decimals = r->last_decimals;
+    else if (r->usual_decimals != r->last_decimals)
+        r->usual_decimals = -1;
+    r->last_decimals = mark ? (int)strlen(mark) : 0;
+    r->last_line = row->line;
+}
+
+static sheet_step read_row(const sheet_row *row, void *context, fault *why)
+{
+    reader *r = context;
+    if (row->line <= r->header_line)
+        return SHEET_NEXT;
+    if (!read_cells(r, row, why))
+        return SHEET_FAILED;
+    note_ending(r, row);
+    return SHEET_NEXT;
+}
+
+// A cut inside the very last number leaves a whole row. It shows if the file stops in mid-line,
+// and that number lacks the decimals that all those above it have.
+static bool check_ending(const reader *r, char last_byte, fault *why)
+{
+    if (strchr("0123456789.,", last_byte) && holds_numbers(r, r->width - 1) &&
+        r->rows > ROWS_TO_SHOW_A_HABIT && r->last_decimals < r->usual_decimals)
+        return FAULT(why,
+                     "line %d: the file seems truncated, since it ends in a number with fewer "
+                     "decimals than all those above; if it is whole, end the line",
+                     r->last_line);
+    return true;
+}
+
+static bool read_table(reader *r, const char *text, size_t size, fault *why)
+{
+    table *t = r->out;
+    if (size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0) // a byte-order mark
+        text += 3, size -= 3;
+    if (size == 0)
+        return FAULT(why, "the file is empty");
+    if (memchr(text, '\0', size))
+        return FAULT(why, "this is not UTF-8 text (in a spreadsheet, save as \"CSV UTF-8\")");
+
+    char separator;
+    if (!find_header(r, text, size, &separator, why) ||
+        !sheet_scan(text, size, separator, survey_row, r, why) || !settle_mark(r, separator, why))
+        return false;
+    if (r->rows == 0)
+        return FAULT(why, "there are no rows below the header on line %d", r->header_line);
+
+    t->settings = calloc(r->rows * t->dims, sizeof(double));
+    t->returns = t->worlds ? calloc(r->rows * t->worlds, sizeof(double)) : NULL;
+    if (!t->settings || (t->worlds && !t->returns))
+        return out_of_memory(why);
+    return sheet_scan(text, size, separator, read_row, r, why) &&
+           check_ending(r, text[size - 1], why);
+}
+
+bool table_parse_candidates(const char *text, size_t size, const char *const *names, int dims,
+                            table *out, fault *why)
+{
+    *out = (table){0};
+    reader r = {.out = out, .wanted = names, .wanted_count = dims, .missing = -1};
+    bool ok = read_table(&r, text, size, why);
+    free(r.columns);
+    if (!ok)
+        table_free(out);
+    return ok;
+}
+
+bool table_parse(const char *text, size_t size, table *out, fault *why)
+{
+    return table_parse_candidates(text, size, NULL, 0, out, why);
+}
+
+bool table_read_candidates(const char *path, const char *const *names, int dims, table *out,
+                           fault *why)
+{
+    char *text;
+    size_t size;
+    *out = (table){0};
+    if (!file_read(path, TABLE_MAX_BYTES, &text, &size, why))
+        return false;
+    bool ok = table_parse_candidates(text, size, names, dims, out, why) || fault_in(why, path);
+    free(text);
+    return ok;
+}
+
+bool table_read(const char *path, table *out, fault *why)
+{
+    return table_read_candidates(path, NULL, 0, out, why);
+}
