@@ -1,0 +1,1388 @@
+/* envs.h: simulated robots whose physics are parameters.
+   MIT licence; see LICENSE in simprior.
+
+   Each episode takes a vector theta, which sets friction, restitution, masses and so on, and a
+   seed. The environments run on MuJoCo (2.2.2 or 3.x) and plug straight into upn.h.
+
+   QUICK START
+
+   Define ENVS_IMPLEMENTATION in one source file, and link with -lmujoco -lm.
+
+   ```c
+   #define ENVS_IMPLEMENTATION
+   #include "envs.h"
+   #include <stdio.h>
+
+   int main(void)
+   {
+       envs_config config = envs_hopper(2); // friction and the foot's mass
+       envs_task *task;
+       envs_error error;
+       if (envs_create(&config, &task, &error) != ENVS_OK) {
+           fprintf(stderr, "%s\n", error.message);
+           return 1;
+       }
+       simprior_env env = envs_episodic(task);
+       void *hopper = env.open(env.user);
+       if (!hopper)
+           return 1;
+
+       double theta[2] = {0.5, 0.1}; // each from 0 to 1 within its range
+       float obs[11], action[3] = {0, 0, 0}, reward;
+       int steps = 1;
+       env.reset(hopper, theta, 42, obs);
+       while (env.step(hopper, action, obs, &reward) == SIMPRIOR_RUNNING && steps < env.max_steps)
+           steps++;
+       printf("with its motors off, the hopper lasted %d steps\n", steps);
+
+       env.close(hopper);
+       envs_destroy(task);
+       return 0;
+   }
+   ```
+
+   CONFIGS, TASKS AND INSTANCES
+
+   A config is plain data: a model, its parameters, a reward and the rules that end an episode.
+   Get one from envs_hopper, envs_robot (by name) or envs_default_config (for a model of your
+   own), and edit it. envs_apply_world turns it into a stand-in for the real world, with an
+   effect that no parameter covers. envs_add_hidden_params appends parameters that a policy is
+   not told.
+
+   envs_create checks a config and compiles it into a task, which never changes and keeps no
+   pointer into the config. Any thread may open instances of a task and run them, one thread to
+   an instance at a time. Close them all before envs_destroy.
+
+   ```c
+   #define ENVS_IMPLEMENTATION
+   #include "envs.h"
+   #include <stdio.h>
+
+   int main(void)
+   {
+       envs_config config = envs_default_config();
+       config.xml = "<mujoco><worldbody><body name='cart'>"
+                    "<joint name='rail' type='slide' axis='1 0 0'/><geom size='0.1'/>"
+                    "</body></worldbody><actuator><motor joint='rail'/></actuator></mujoco>";
+       config.forward_joint = "rail"; // the reward is its speed
+       envs_param mass = {"cart_mass", ENVS_MASS, "cart", 1, 4, ENVS_SET};
+       config.params[config.param_count++] = mass;
+
+       envs_task *task;
+       envs_error error;
+       if (envs_apply_world(&config, "weak", &error) || envs_create(&config, &task, &error)) {
+           fprintf(stderr, "%s\n", error.message);
+           return 1;
+       }
+       printf("%d observations; 2 kg is theta = %.2f\n", envs_episodic(task).obs_dim,
+              envs_to_unit(&mass, 2));
+       envs_destroy(task);
+       return 0;
+   }
+   ```
+
+   DIVERGENCE
+
+   When the state blows up, a contact or constraint buffer fills, MuJoCo raises an error, or
+   theta or an action is not finite, `step` returns SIMPRIOR_DIVERGED, with a reward and an
+   observation of zero, until the next reset. envs_failure says why.
+
+   MUJOCO'S HOOKS
+
+   Left alone, MuJoCo reports trouble by printing, writing a log file and exiting. So while a task
+   exists, mju_user_error and mju_user_warning point here, and catch what is raised inside this
+   header's calls. Anything else goes to the hooks that you had set. If you had set none, an
+   error in your own MuJoCo calls takes MuJoCo's default course, and a warning is only counted
+   in your mjData. A hook that you set while a task exists receives everything.
+
+   MACROS
+
+   ENVS_IMPLEMENTATION               compile the implementation in this file
+   ENVS_STATIC                       make every function static
+   ENVS_MALLOC(size), ENVS_FREE(p)   replace malloc and free (MuJoCo has mju_user_malloc)
+   ENVS_NO_MUJOCO                    leave out MuJoCo, and with it tasks and instances
+
+   LIMITS
+
+   ENVS_MAX_PARAMS parameters, ENVS_MAX_SETTINGS fixed settings and ENVS_MAX_BOUNDS bounds to a
+   config; restitution up to ENVS_MAX_RESTITUTION. Friction and restitution do not reach a model's
+   explicit <pair> contacts. The implementation needs gcc or clang, for thread-local storage.
+
+   SECTIONS
+
+   [api]       declarations
+   [errors]    status codes and messages
+   [configs]   defaults, units, stand-in real worlds and hidden parameters
+   [robots]    Hopper
+   [checks]    what makes a config valid
+   [physics]   writing a parameter into a MuJoCo model
+   [guard]     catching MuJoCo's errors and warnings
+   [tasks]     compiling a config
+   [episodes]  reset, step, reward and ending
+   [drawing]   an instance's geoms as plain numbers
+*/
+
+/* ==== [api] Declarations ==================================================================== */
+
+#ifndef ENVS_H
+#define ENVS_H
+
+#include <stdint.h>
+
+#ifdef ENVS_STATIC
+#define ENVS_API static __attribute__((unused))
+#else
+#define ENVS_API extern
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#ifndef SIMPRIOR_ENV_V1
+#define SIMPRIOR_ENV_V1
+/* An episodic environment with physics parameters. This block is the same in upn.h and envs.h. */
+
+typedef enum {
+    SIMPRIOR_RUNNING = 0,
+    SIMPRIOR_TERMINATED, /* the task ended the episode: a fall, say */
+    SIMPRIOR_DIVERGED    /* the simulation broke down, so this step means nothing */
+} simprior_outcome;
+
+typedef struct {
+    int obs_dim, action_dim, theta_dim;
+    int max_steps; /* the time limit, which the caller of `step` enforces */
+    void *user;    /* passed to `open` */
+
+    /* Makes one instance, or returns NULL. An instance is used by one thread at a time. */
+    void *(*open)(void *user);
+    void (*close)(void *instance);
+
+    /* Starts an episode. `theta` places each parameter in its range, from 0 to 1. What follows
+       must depend only on `theta`, `seed` and the actions, never on earlier episodes. */
+    void (*reset)(void *instance, const double *theta, uint64_t seed, float *obs);
+
+    /* Takes one action, each element in [-1, 1]. */
+    simprior_outcome (*step)(void *instance, const float *action, float *obs, float *reward);
+} simprior_env;
+#endif /* SIMPRIOR_ENV_V1 */
+
+#define ENVS_MAX_PARAMS 64
+#define ENVS_MAX_SETTINGS 64
+#define ENVS_MAX_BOUNDS 16
+#define ENVS_MAX_RESTITUTION 0.9 /* nearer to 1, a time step's error could add energy */
+#define ENVS_UNBOUNDED 1e30      /* for a bound or a clip that should never bind */
+
+typedef enum {
+    ENVS_OK = 0,
+    ENVS_ERROR_ARGUMENT, /* a bad field, or an unknown name */
+    ENVS_ERROR_MEMORY,
+    ENVS_ERROR_MODEL /* MuJoCo cannot compile the model */
+} envs_status;
+
+/* The last argument of each call that can fail. It may be NULL. */
+typedef struct {
+    envs_status status;
+    char message[256];
+} envs_error;
+
+/* What a parameter changes. Units are given for a hinge. */
+typedef enum {
+    /*                    unit             its target   a NULL target means  */
+    ENVS_MASS,         /* kg               a body       (needs a name)       */
+    ENVS_FRICTION,     /* sliding ratio    a geom       every geom           */
+    ENVS_RESTITUTION,  /* rebound ratio    a geom       every geom           */
+    ENVS_DAMPING,      /* N m s/rad        a joint      every actuated joint */
+    ENVS_ARMATURE,     /* kg m^2           a joint      every actuated joint */
+    ENVS_STIFFNESS,    /* N m/rad          a joint      every actuated joint */
+    ENVS_FRICTIONLOSS, /* N m              a joint      every actuated joint */
+    ENVS_GAIN          /* 1 = as modelled  an actuator  every actuator       */
+} envs_kind;
+
+/* How a value meets the model's own. Restitution can only be set. */
+typedef enum {
+    ENVS_SET = 0,
+    ENVS_SCALE,
+    ENVS_ADD
+} envs_mode;
+
+/* One element of theta, which runs from `lo` at 0 to `hi` at 1. */
+typedef struct {
+    const char *name;
+    envs_kind kind;
+    const char *target;
+    double lo, hi;
+    envs_mode mode;
+} envs_param;
+
+/* A change that holds in every episode. It overrides a parameter of the same thing. */
+typedef struct {
+    envs_kind kind;
+    const char *target;
+    double value;
+    envs_mode mode;
+} envs_setting;
+
+/* The episode ends unless this hinge or slide joint's position is strictly between the two. */
+typedef struct {
+    const char *joint;
+    double lo, hi;
+} envs_bound;
+
+typedef struct {
+    const char *xml;    /* the model, as MJCF text */
+    int frame_skip;     /* physics steps to an action */
+    int max_steps;      /* actions to an episode */
+    double reset_noise; /* each position and speed starts within this of the model's */
+    double max_speed;   /* a joint faster than this means that the simulation has diverged */
+
+    envs_param params[ENVS_MAX_PARAMS];
+    int param_count;
+    envs_setting settings[ENVS_MAX_SETTINGS];
+    int setting_count;
+
+    /* The observation is the joints' positions, less the first few, and then their speeds. */
+    int unobserved_positions;
+    double speed_clip;
+
+    /* reward = the forward joint's speed + alive_bonus - control_cost * |action|^2 */
+    const char *forward_joint; /* may be NULL */
+    double alive_bonus, control_cost;
+
+    /* An episode ends outside a bound, or if the forward joint is short of `min_distance` from
+       its start at any time after `deadline` seconds. */
+    envs_bound bounds[ENVS_MAX_BOUNDS];
+    int bound_count;
+    double min_distance, deadline;
+} envs_config;
+
+/* A config with no model, parameter, reward or ending rule. */
+ENVS_API envs_config envs_default_config(void);
+
+/* Hopper, with 2 latents (friction, foot_mass) or 5 (friction, restitution, torso_mass,
+   thigh_mass, shin_mass). Any other number gives a config that envs_create refuses. */
+ENVS_API envs_config envs_hopper(int latents);
+
+/* A built-in robot by name, and the names in turn from index 0, then NULL. */
+ENVS_API envs_status envs_robot(const char *name, int latents, envs_config *out, envs_error *error);
+ENVS_API const char *envs_robot_name(int index);
+
+/* Adds the fixed setting of a stand-in real world. The first name is the usual one, "damped". */
+ENVS_API envs_status envs_apply_world(envs_config *config, const char *name, envs_error *error);
+ENVS_API const char *envs_world_name(int index);
+
+/* Appends motor_gain, armature_scale and added_stiffness after the config's own parameters. */
+ENVS_API envs_status envs_add_hidden_params(envs_config *config, envs_error *error);
+
+/* Between a place in a parameter's range and its physical value. Neither clamps; `reset` does. */
+ENVS_API double envs_to_physical(const envs_param *param, double unit);
+ENVS_API double envs_to_unit(const envs_param *param, double physical);
+
+#ifndef ENVS_NO_MUJOCO
+
+typedef struct envs_task envs_task;
+
+ENVS_API envs_status envs_create(const envs_config *config, envs_task **out, envs_error *error);
+ENVS_API void envs_destroy(envs_task *task);
+
+/* The task's callbacks. An action's [-1, 1] spans each actuator's control range. */
+ENVS_API simprior_env envs_episodic(envs_task *task);
+
+/* The simulated time that one action lasts. */
+ENVS_API double envs_step_seconds(const envs_task *task);
+
+/* Why an instance's episode has diverged, or NULL if it has not. */
+ENVS_API const char *envs_failure(const void *instance);
+
+/* An instance's own mjModel, which holds the episode's physics, and its mjData. */
+ENVS_API struct mjModel_ *envs_model(void *instance);
+ENVS_API struct mjData_ *envs_data(void *instance);
+
+/* A geom in world coordinates, z up. Shapes other than capsules give their bounding sphere. */
+typedef struct {
+    double from[3], to[3], radius;
+} envs_capsule;
+
+/* Writes up to `capacity` geoms as they stand now, planes left out. Returns how many there are. */
+ENVS_API int envs_capsules(void *instance, envs_capsule *capsules, int capacity);
+
+#endif /* ENVS_NO_MUJOCO */
+
+#ifdef __cplusplus
+}
+#endif
+#endif /* ENVS_H */
+
+#if defined(ENVS_IMPLEMENTATION) && !defined(ENVS__IMPLEMENTED)
+#define ENVS__IMPLEMENTED
+
+#include <math.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#if defined(ENVS_MALLOC) != defined(ENVS_FREE)
+#error "define both ENVS_MALLOC and ENVS_FREE, or neither"
+#endif
+#ifndef ENVS_MALLOC
+#define ENVS_MALLOC(size) malloc(size)
+#define ENVS_FREE(pointer) free(pointer)
+#endif
+
+#define ENVS__COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
+
+/* ==== [errors] Status codes and messages ==================================================== */
+
+static envs_status envs__succeed(envs_error *error)
+{
+    if (error) {
+        error->status = ENVS_OK;
+        error->message[0] = '\0';
+    }
+    return ENVS_OK;
+}
+
+__attribute__((format(printf, 3, 4))) static void
+envs__report(envs_error *error, envs_status status, const char *format, ...)
+{
+    if (!error)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->message, sizeof error->message, format, arguments);
+    va_end(arguments);
+    error->status = status;
+}
+
+#define ENVS__FAIL(error, status, ...) (envs__report(error, status, __VA_ARGS__), status)
+#define ENVS__REFUSE(error, ...) ENVS__FAIL(error, ENVS_ERROR_ARGUMENT, __VA_ARGS__)
+
+// The index of `name` in a list. If it is not there: -1, and an error that gives the list.
+static int envs__find_name(const char *name, const char *(*name_at)(int), const char *noun,
+                           envs_error *error)
+{
+    char known[128] = "";
+    for (int i = 0; name_at(i); i++) {
+        if (name && strcmp(name, name_at(i)) == 0)
+            return i;
+        size_t used = strlen(known);
+        snprintf(known + used, sizeof known - used, "%s%s", i ? ", " : "", name_at(i));
+    }
+    envs__report(error, ENVS_ERROR_ARGUMENT, "unknown %s \"%.64s\"; choose from: %s", noun,
+                 name ? name : "", known);
+    return -1;
+}
+
+/* ==== [configs] Defaults, units, stand-in real worlds and hidden parameters ================= */
+
+ENVS_API envs_config envs_default_config(void)
+{
+    envs_config config;
+    memset(&config, 0, sizeof config);
+    config.frame_skip = 10;
+    config.max_steps = 500;
+    config.reset_noise = 0.005;
+    config.max_speed = 1000;
+    config.speed_clip = ENVS_UNBOUNDED;
+    config.deadline = ENVS_UNBOUNDED;
+    return config;
+}
+
+ENVS_API double envs_to_physical(const envs_param *param, double unit)
+{
+    // lo + (hi - lo) can miss hi by a rounding step.
+    return unit == 1 ? param->hi : param->lo + unit * (param->hi - param->lo);
+}
+
+ENVS_API double envs_to_unit(const envs_param *param, double physical)
+{
+    return param->hi == param->lo ? 0 : (physical - param->lo) / (param->hi - param->lo);
+}
+
+// Each world differs from the simulator in one effect, on every actuated joint.
+static const struct {
+    const char *name;
+    int setting_count;
+    envs_setting setting;
+} envs__worlds[] = {
+    {"damped", 1, {ENVS_DAMPING, NULL, 3, ENVS_SET}},
+    {"none", 0, {ENVS_GAIN, NULL, 1, ENVS_SET}},
+    {"weak", 1, {ENVS_GAIN, NULL, 0.75, ENVS_SET}},
+    {"heavy", 1, {ENVS_ARMATURE, NULL, 1.75, ENVS_SCALE}},
+    {"springy", 1, {ENVS_STIFFNESS, NULL, 30, ENVS_ADD}},
+    {"sticky", 1, {ENVS_FRICTIONLOSS, NULL, 8, ENVS_ADD}},
+};
+
+ENVS_API const char *envs_world_name(int index)
+{
+    return index >= 0 && index < ENVS__COUNT(envs__worlds) ? envs__worlds[index].name : NULL;
+}
+
+ENVS_API envs_status envs_apply_world(envs_config *config, const char *name, envs_error *error)
+{
+    if (!config)
+        return ENVS__REFUSE(error, "config is NULL");
+    int world = envs__find_name(name, envs_world_name, "real world", error);
+    if (world < 0)
+        return ENVS_ERROR_ARGUMENT;
+    if (envs__worlds[world].setting_count == 0)
+        return envs__succeed(error);
+    if (config->setting_count < 0 || config->setting_count >= ENVS_MAX_SETTINGS)
+        return ENVS__REFUSE(error, "setting_count is %d, which leaves no room within %d settings",
+                            config->setting_count, ENVS_MAX_SETTINGS);
+    config->settings[config->setting_count++] = envs__worlds[world].setting;
+    return envs__succeed(error);
+}
+
+ENVS_API envs_status envs_add_hidden_params(envs_config *config, envs_error *error)
+{
+    // Damping is left out on purpose: it stands in for what no simulator foresees.
+    static const envs_param hidden[] = {
+        {"motor_gain", ENVS_GAIN, NULL, 0.85, 1.15, ENVS_SET},
+        {"armature_scale", ENVS_ARMATURE, NULL, 0.7, 1.3, ENVS_SCALE},
+        {"added_stiffness", ENVS_STIFFNESS, NULL, 0, 10, ENVS_ADD},
+    };
+    if (!config)
+        return ENVS__REFUSE(error, "config is NULL");
+    if (config->param_count < 0 || config->param_count > ENVS_MAX_PARAMS - ENVS__COUNT(hidden))
+        return ENVS__REFUSE(error, "param_count is %d, which leaves no room within %d parameters",
+                            config->param_count, ENVS_MAX_PARAMS);
+    for (int i = 0; i < ENVS__COUNT(hidden); i++)
+        config->params[config->param_count++] = hidden[i];
+    return envs__succeed(error);
+}
+
+/* ==== [robots] Hopper ======================================================================= */
+
+// One leg in the x-z plane, with the dimensions of Gymnasium's Hopper. Each body's origin is its
+// joint. The buffers hold the worst case: two contacts for each of four capsules on the floor (4
+// rows each) and three pairs of capsules (1 row each), three limits and three dry frictions.
+// The floor has no margin because MuJoCo took the larger margin before 3.5 and now takes the sum.
+static const char envs__hopper_xml[] =
+    "<mujoco model='hopper'>\n"
+    "  <option timestep='0.002' integrator='Euler'/>\n"
+    "  <size nconmax='16' njmax='48' nstack='12000'/>\n"
+    "  <default>\n"
+    "    <geom type='capsule' condim='1' friction='0.9' margin='0.001'\n"
+    "          solref='0.02 1' solimp='0.8 0.8 0.01'/>\n"
+    "    <motor gear='200' ctrllimited='true' ctrlrange='-1 1'/>\n"
+    "    <default class='leg'>\n"
+    "      <joint axis='0 -1 0' limited='true' armature='1' damping='1'/>\n"
+    "    </default>\n"
+    "  </default>\n"
+    "  <worldbody>\n"
+    "    <geom name='floor' type='plane' size='0 0 1' condim='3' friction='1' margin='0'/>\n"
+    "    <body name='torso' pos='0 0 1.25'>\n"
+    "      <joint name='x' type='slide' axis='1 0 0'/>\n"
+    "      <joint name='z' type='slide' axis='0 0 1' ref='1.25'/>\n"
+    "      <joint name='pitch' axis='0 1 0'/>\n"
+    "      <geom name='torso' fromto='0 0 0.2  0 0 -0.2' size='0.05'/>\n"
+    "      <body name='thigh' pos='0 0 -0.2' childclass='leg'>\n"
+    "        <joint name='hip' range='-150 0'/>\n"
+    "        <geom name='thigh' fromto='0 0 0  0 0 -0.45' size='0.05'/>\n"
+    "        <body name='shin' pos='0 0 -0.45'>\n"
+    "          <joint name='knee' range='-150 0'/>\n"
+    "          <geom name='shin' fromto='0 0 0  0 0 -0.5' size='0.04'/>\n"
+    "          <body name='foot' pos='0 0 -0.5'>\n"
+    "            <joint name='ankle' range='-45 45'/>\n"
+    "            <geom name='foot' fromto='-0.13 0 0  0.26 0 0' size='0.06' friction='2'/>\n"
+    "          </body>\n"
+    "        </body>\n"
+    "      </body>\n"
+    "    </body>\n"
+    "  </worldbody>\n"
+    "  <actuator>\n"
+    "    <motor name='hip' joint='hip'/>\n"
+    "    <motor name='knee' joint='knee'/>\n"
+    "    <motor name='ankle' joint='ankle'/>\n"
+    "  </actuator>\n"
+    "</mujoco>\n";
+
+// Every robot offers a set of two parameters and a set of five.
+static void envs__choose_params(envs_config *config, int latents, const envs_param two[2],
+                                const envs_param five[5])
+{
+    config->param_count = latents == 2 || latents == 5 ? latents : -1;
+    for (int i = 0; i < config->param_count; i++)
+        config->params[i] = latents == 2 ? two[i] : five[i];
+}
+
+ENVS_API envs_config envs_hopper(int latents)
+{
+    static const envs_param two[] = {
+        {"friction", ENVS_FRICTION, NULL, 0.2, 1, ENVS_SET},
+        {"foot_mass", ENVS_MASS, "foot", 2, 15, ENVS_SET},
+    };
+    static const envs_param five[] = {
+        {"friction", ENVS_FRICTION, NULL, 0.2, 1, ENVS_SET},
+        {"restitution", ENVS_RESTITUTION, NULL, 0, 0.3, ENVS_SET},
+        {"torso_mass", ENVS_MASS, "torso", 2, 15, ENVS_SET},
+        {"thigh_mass", ENVS_MASS, "thigh", 2, 15, ENVS_SET},
+        {"shin_mass", ENVS_MASS, "shin", 2, 15, ENVS_SET},
+    };
+    static const envs_bound upright[] = {{"z", 0.7, ENVS_UNBOUNDED}, {"pitch", -0.4, 0.4}};
+
+    envs_config config = envs_default_config();
+    config.xml = envs__hopper_xml;
+    config.frame_skip = 4;
+    envs__choose_params(&config, latents, two, five);
+    config.unobserved_positions = 1;
+    config.speed_clip = 10;
+    config.forward_joint = "x";
+    config.alive_bonus = 1;
+    config.control_cost = 0.001;
+    memcpy(config.bounds, upright, sizeof upright);
+    config.bound_count = ENVS__COUNT(upright);
+
+    // Without a deadline, a learner settles for standing still and collecting the bonus.
+    config.min_distance = 1;
+    config.deadline = 1.5;
+    return config;
+}
+
+static const struct {
+    const char *name;
+    envs_config (*config)(int latents);
+} envs__robots[] = {{"hopper", envs_hopper}};
+
+ENVS_API const char *envs_robot_name(int index)
+{
+    return index >= 0 && index < ENVS__COUNT(envs__robots) ? envs__robots[index].name : NULL;
+}
+
+ENVS_API envs_status envs_robot(const char *name, int latents, envs_config *out, envs_error *error)
+{
+    if (!out)
+        return ENVS__REFUSE(error, "out is NULL");
+    int robot = envs__find_name(name, envs_robot_name, "environment", error);
+    if (robot < 0)
+        return ENVS_ERROR_ARGUMENT;
+    envs_config config = envs__robots[robot].config(latents);
+    if (config.param_count < 0)
+        return ENVS__REFUSE(error, "%s has 2 or 5 latents, not %d", name, latents);
+    *out = config;
+    return envs__succeed(error);
+}
+
+#ifndef ENVS_NO_MUJOCO
+
+#include <mujoco/mujoco.h>
+
+/* ==== [checks] What makes a config valid ==================================================== */
+
+// By the bits, since -ffast-math removes isfinite.
+static int envs__finite(double x)
+{
+    uint64_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    return (bits >> 52 & 0x7ff) != 0x7ff;
+}
+
+static envs_status envs__check_numbers(const envs_config *config, envs_error *error)
+{
+    const int most = 1000000000;
+    const struct {
+        const char *name;
+        int value, lo, hi;
+    } integers[] = {
+        {"frame_skip", config->frame_skip, 1, most},
+        {"max_steps", config->max_steps, 1, most},
+        {"param_count", config->param_count, 0, ENVS_MAX_PARAMS},
+        {"setting_count", config->setting_count, 0, ENVS_MAX_SETTINGS},
+        {"bound_count", config->bound_count, 0, ENVS_MAX_BOUNDS},
+        {"unobserved_positions", config->unobserved_positions, 0, most},
+    };
+    const struct {
+        const char *name;
+        double value;
+        int may_be_negative;
+    } reals[] = {
+        {"reset_noise", config->reset_noise, 0},   {"max_speed", config->max_speed, 0},
+        {"speed_clip", config->speed_clip, 0},     {"alive_bonus", config->alive_bonus, 1},
+        {"control_cost", config->control_cost, 0}, {"min_distance", config->min_distance, 1},
+        {"deadline", config->deadline, 0},
+    };
+
+    if (config->param_count == -1)
+        return ENVS__REFUSE(error, "param_count is -1: a built-in robot has 2 or 5 latents");
+    for (int i = 0; i < ENVS__COUNT(integers); i++)
+        if (integers[i].value < integers[i].lo || integers[i].value > integers[i].hi)
+            return ENVS__REFUSE(error, "%s must be from %d to %d, not %d", integers[i].name,
+                                integers[i].lo, integers[i].hi, integers[i].value);
+    for (int i = 0; i < ENVS__COUNT(reals); i++) {
+        if (!envs__finite(reals[i].value))
+            return ENVS__REFUSE(error, "%s must be finite", reals[i].name);
+        if (reals[i].value < 0 && !reals[i].may_be_negative)
+            return ENVS__REFUSE(error, "%s must not be negative", reals[i].name);
+    }
+    return ENVS_OK;
+}
+
+// What is wrong with a parameter, or NULL.
+static const char *envs__param_fault(const envs_param *param)
+{
+    if ((unsigned)param->kind > ENVS_GAIN)
+        return "its kind is not an envs_kind";
+    if ((unsigned)param->mode > ENVS_ADD)
+        return "its mode is not an envs_mode";
+    if (!envs__finite(param->lo) || !envs__finite(param->hi))
+        return "its values must be finite";
+    if (param->lo < 0)
+        return "its values must not be negative";
+    if (param->lo > param->hi)
+        return "lo is above hi";
+    if (param->kind == ENVS_MASS && !param->target)
+        return "a mass needs a body as its target";
+    if (param->kind == ENVS_RESTITUTION && param->mode != ENVS_SET)
+        return "a restitution's mode must be ENVS_SET";
+    if (param->kind == ENVS_RESTITUTION && param->hi > (double)ENVS_MAX_RESTITUTION)
+        return "a restitution must be at most 0.9";
+    return NULL;
+}
+
+// A setting is a parameter whose range is one point. Together they are a config's "changes".
+static envs_param envs__change_at(const envs_config *config, int index)
+{
+    if (index < config->param_count)
+        return config->params[index];
+    envs_setting fixed = config->settings[index - config->param_count];
+    envs_param param = {NULL, fixed.kind, fixed.target, fixed.value, fixed.value, fixed.mode};
+    return param;
+}
+
+static envs_status envs__refuse_change(const envs_config *config, int index, const char *fault,
+                                       envs_error *error)
+{
+    if (index < config->param_count)
+        return ENVS__REFUSE(error, "parameter \"%.64s\": %s", config->params[index].name, fault);
+    return ENVS__REFUSE(error, "settings[%d]: %s", index - config->param_count, fault);
+}
+
+static envs_status envs__check_changes(const envs_config *config, envs_error *error)
+{
+    for (int i = 0; i < config->param_count; i++) {
+        const char *name = config->params[i].name;
+        if (!name || !name[0])
+            return ENVS__REFUSE(error, "params[%d] has no name", i);
+        for (int j = 0; j < i; j++)
+            if (strcmp(name, config->params[j].name) == 0)
+                return envs__refuse_change(config, i, "its name is used twice", error);
+    }
+    for (int i = 0; i < config->param_count + config->setting_count; i++) {
+        envs_param change = envs__change_at(config, i);
+        const char *fault = envs__param_fault(&change);
+        if (fault)
+            return envs__refuse_change(config, i, fault, error);
+    }
+    return ENVS_OK;
+}
+
+// Everything that can be checked without the compiled model.
+static envs_status envs__check_config(const envs_config *config, envs_error *error)
+{
+    if (!config->xml || !config->xml[0])
+        return ENVS__REFUSE(error, "xml must hold a model");
+    if (envs__check_numbers(config, error) || envs__check_changes(config, error))
+        return ENVS_ERROR_ARGUMENT;
+    if (config->min_distance != 0 && !config->forward_joint)
+        return ENVS__REFUSE(error, "min_distance needs a forward_joint");
+    for (int i = 0; i < config->bound_count; i++) {
+        envs_bound bound = config->bounds[i];
+        if (!bound.joint)
+            return ENVS__REFUSE(error, "bounds[%d] has no joint", i);
+        if (!envs__finite(bound.lo) || !envs__finite(bound.hi) || bound.lo >= bound.hi)
+            return ENVS__REFUSE(error, "bounds[%d] needs a finite lo below a finite hi", i);
+    }
+    return ENVS_OK;
+}
+
+/* ==== [physics] Writing a parameter into a MuJoCo model ===================================== */
+
+// A parameter or a setting, with its target found in the model.
+typedef struct {
+    envs_param param;
+    mjtObj type;
+    int id; // or -1, for every object that a NULL target means
+} envs__change;
+
+static double envs__clamp(double x, double lo, double hi)
+{
+    return x < lo ? lo : x > hi ? hi : x;
+}
+
+// MuJoCo has no restitution: a contact is a spring and damper that cannot pull. With a damping
+// ratio z below 1, it rebounds at e = exp(-2 z acos(z) / sqrt(1 - z^2)). This finds z from e.
+static double envs__damping_ratio(double restitution)
+{
+    // No finite z gives e = 0. So up to e = 0.3, z falls geometrically from 2 (e = 0.05) to 0.5.
+    if (restitution <= (double)0.3)
+        return 2 * pow(0.25, restitution / 0.3);
+
+    // Past that, bisect: e falls as z rises.
+    double lo = 0, hi = 0.5;
+    for (int i = 0; i < 40; i++) {
+        double z = (lo + hi) / 2;
+        if (exp(-2 * z * acos(z) / sqrt(1 - z * z)) > restitution)
+            lo = z;
+        else
+            hi = z;
+    }
+    return lo;
+}
+
+// solref = (-stiffness, -damping). Its other form, (time constant, z), stiffens the spring as z
+// falls, until the time step cannot follow and a bounce adds energy. For the same reason, the
+// spring here is softened when steps are longer than 5 ms.
+static void envs__set_restitution(mjModel *model, int geom, double restitution)
+{
+    double frequency = fmin(50, 0.25 / model->opt.timestep);
+    model->geom_solref[mjNREF * geom] = -frequency * frequency;
+    model->geom_solref[mjNREF * geom + 1] = -2 * envs__damping_ratio(restitution) * frequency;
+}
+
+// The body keeps its shape, so its inertia scales with its mass.
+static void envs__set_mass(mjModel *model, const mjModel *nominal, int body, double mass)
+{
+    model->body_mass[body] = mass;
+    mju_scl3(model->body_inertia + 3 * body, nominal->body_inertia + 3 * body,
+             mass / nominal->body_mass[body]);
+}
+
+// force = gain * control + bias. Scaling both weakens a servo without moving its set point.
+static void envs__set_gain(mjModel *model, const mjModel *nominal, int actuator, double factor)
+{
+    int gain = mjNGAIN * actuator, bias = mjNBIAS * actuator;
+    mju_scl3(model->actuator_gainprm + gain, nominal->actuator_gainprm + gain, factor);
+    mju_scl3(model->actuator_biasprm + bias, nominal->actuator_biasprm + bias, factor);
+}
+
+static double envs__combine(envs_mode mode, double nominal, double value)
+{
+    return mode == ENVS_SCALE ? nominal * value : mode == ENVS_ADD ? nominal + value : value;
+}
+
+// Sets a quantity that MuJoCo keeps for each degree of freedom: three for a ball joint, say.
+static void envs__set_dofs(const mjModel *model, int joint, mjtNum *values, const mjtNum *nominal,
+                           envs_mode mode, double value)
+{
+    for (int i = model->jnt_dofadr[joint]; i < model->nv && model->dof_jntid[i] == joint; i++)
+        values[i] = envs__combine(mode, nominal[i], value);
+}
+
+// Changes one object. Each change starts from the nominal model, so that none compounds.
+static void envs__set(mjModel *model, const mjModel *nominal, const envs_param *param, int id,
+                      double value)
+{
+    envs_mode mode = param->mode;
+    switch (param->kind) {
+    case ENVS_MASS:
+        envs__set_mass(model, nominal, id, envs__combine(mode, nominal->body_mass[id], value));
+        break;
+    case ENVS_FRICTION:
+        model->geom_friction[3 * id] = envs__combine(mode, nominal->geom_friction[3 * id], value);
+        break;
+    case ENVS_RESTITUTION: envs__set_restitution(model, id, value); break;
+    case ENVS_DAMPING:
+        envs__set_dofs(model, id, model->dof_damping, nominal->dof_damping, mode, value);
+        break;
+    case ENVS_ARMATURE:
+        envs__set_dofs(model, id, model->dof_armature, nominal->dof_armature, mode, value);
+        break;
+    case ENVS_STIFFNESS:
+        model->jnt_stiffness[id] = envs__combine(mode, nominal->jnt_stiffness[id], value);
+        break;
+    case ENVS_FRICTIONLOSS:
+        envs__set_dofs(model, id, model->dof_frictionloss, nominal->dof_frictionloss, mode, value);
+        break;
+    case ENVS_GAIN: envs__set_gain(model, nominal, id, envs__combine(mode, 1, value)); break;
+    }
+}
+
+// The change's n-th target, or -1 after the last. A joint with two actuators comes twice.
+static int envs__next_target(const mjModel *model, const envs__change *change, int *cursor)
+{
+    if (change->id >= 0)
+        return (*cursor)++ == 0 ? change->id : -1;
+    if (change->type == mjOBJ_GEOM)
+        return *cursor < model->ngeom ? (*cursor)++ : -1;
+    while (*cursor < model->nu) {
+        int actuator = (*cursor)++, drive = model->actuator_trntype[actuator];
+        if (change->type == mjOBJ_ACTUATOR)
+            return actuator;
+        if (drive == mjTRN_JOINT || drive == mjTRN_JOINTINPARENT)
+            return model->actuator_trnid[2 * actuator];
+    }
+    return -1;
+}
+
+static void envs__apply(mjModel *model, const mjModel *nominal, const envs__change *change,
+                        double unit)
+{
+    double value = envs_to_physical(&change->param, envs__clamp(unit, 0, 1));
+    for (int cursor = 0, id; (id = envs__next_target(model, change, &cursor)) >= 0;)
+        envs__set(model, nominal, &change->param, id, value);
+}
+
+/* ==== [guard] Catching MuJoCo's errors and warnings ========================================= */
+
+#define ENVS__MESSAGE_SIZE 200
+
+// A call into MuJoCo that is under way on this thread.
+typedef struct {
+    jmp_buf escape;
+    char *message;
+} envs__guard;
+
+static __thread envs__guard *envs__active_guard;
+
+// One of MuJoCo's two process-wide hooks, and what the host program had there.
+typedef void (*envs__handler)(const char *message);
+typedef struct {
+    envs__handler host;
+    int installed;
+} envs__hook;
+
+static envs__hook envs__error_hook, envs__warning_hook;
+static int envs__live_tasks;
+static char envs__hooks_locked;
+
+static void envs__on_warning(const char *message)
+{
+    if (envs__active_guard)
+        snprintf(envs__active_guard->message, ENVS__MESSAGE_SIZE, "%s", message);
+    else if (envs__warning_hook.host)
+        envs__warning_hook.host(message);
+}
+
+static void envs__on_error(const char *message)
+{
+    // MuJoCo cannot carry on after an error, so leave by the guard.
+    if (envs__active_guard) {
+        envs__on_warning(message);
+        longjmp(envs__active_guard->escape, 1);
+    }
+
+    // The error is the host's: it goes where it would have gone without this header.
+    if (envs__error_hook.host) {
+        envs__error_hook.host(message);
+    } else {
+        mju_user_error = NULL;
+        mju_error_s("%s", message);
+    }
+}
+
+// A handler that was set over ours may call ours, so going on top of it again could make a loop.
+static void envs__update_hook(envs__hook *hook, envs__handler *slot, envs__handler ours)
+{
+    if (envs__live_tasks > 0 && *slot != ours && (!hook->installed || !*slot)) {
+        hook->host = *slot;
+        hook->installed = 1;
+        *slot = ours;
+    } else if (envs__live_tasks == 0 && *slot == ours) {
+        hook->installed = 0;
+        *slot = hook->host;
+    }
+}
+
+// The first task installs the hooks, and the last one gives them back.
+static void envs__count_tasks(int added)
+{
+    while (__atomic_test_and_set(&envs__hooks_locked, __ATOMIC_ACQUIRE))
+        continue;
+    envs__live_tasks += added;
+    envs__update_hook(&envs__error_hook, &mju_user_error, envs__on_error);
+    envs__update_hook(&envs__warning_hook, &mju_user_warning, envs__on_warning);
+    __atomic_clear(&envs__hooks_locked, __ATOMIC_RELEASE);
+}
+
+// Runs work(argument). Returns 0 if an error cut it short. `message` gets MuJoCo's last words.
+static int envs__guarded(void (*work)(void *), void *argument, char message[ENVS__MESSAGE_SIZE])
+{
+    envs__guard guard, *const outer = envs__active_guard;
+    guard.message = message;
+    envs__active_guard = &guard;
+    if (setjmp(guard.escape)) {
+        envs__active_guard = outer;
+        return 0;
+    }
+    work(argument);
+    envs__active_guard = outer;
+    return 1;
+}
+
+/* ==== [tasks] Compiling a config ============================================================ */
+
+struct envs_task {
+    envs_config config; // for its numbers: its strings were the caller's
+    mjModel *nominal;
+    envs__change changes[ENVS_MAX_PARAMS + ENVS_MAX_SETTINGS];
+    int change_count;
+    int forward;                  // an index into qpos, or -1
+    int bounded[ENVS_MAX_BOUNDS]; // indices into qpos
+};
+
+typedef struct {
+    const char *xml;
+    mjVFS files; // 2 MB in MuJoCo 2, so not for the stack
+    mjModel *model;
+    char message[ENVS__MESSAGE_SIZE];
+} envs__compilation;
+
+// MuJoCo reads only files, so the text goes into its virtual file system.
+static void envs__compile_xml(void *argument)
+{
+    envs__compilation *job = (envs__compilation *)argument;
+    const char *name = "envs_model.xml";
+    int size = (int)strlen(job->xml);
+    mj_defaultVFS(&job->files);
+#if mjVERSION_HEADER >= 313
+    mj_addBufferVFS(&job->files, name, job->xml, size);
+#else
+    mj_makeEmptyFileVFS(&job->files, name, size);
+    memcpy(job->files.filedata[0], job->xml, (size_t)size);
+#endif
+    job->model = mj_loadXML(name, &job->files, job->message, ENVS__MESSAGE_SIZE);
+}
+
+static envs_status envs__load_model(envs_task *task, envs_error *error)
+{
+    envs__compilation *job = (envs__compilation *)ENVS_MALLOC(sizeof *job);
+    if (!job)
+        return ENVS__FAIL(error, ENVS_ERROR_MEMORY, "out of memory");
+    memset(job, 0, sizeof *job);
+    job->xml = task->config.xml;
+    envs__guarded(envs__compile_xml, job, job->message);
+    task->nominal = job->model;
+    if (!task->nominal)
+        envs__report(error, ENVS_ERROR_MODEL, "xml does not compile: %s", job->message);
+    mj_deleteVFS(&job->files);
+    ENVS_FREE(job);
+    return task->nominal ? ENVS_OK : ENVS_ERROR_MODEL;
+}
+
+static mjtObj envs__target_type(envs_kind kind)
+{
+    switch (kind) {
+    case ENVS_MASS: return mjOBJ_BODY;
+    case ENVS_FRICTION:
+    case ENVS_RESTITUTION: return mjOBJ_GEOM;
+    case ENVS_GAIN: return mjOBJ_ACTUATOR;
+    default: return mjOBJ_JOINT;
+    }
+}
+
+static envs_status envs__find_targets(envs_task *task, envs_error *error)
+{
+    const envs_config *config = &task->config;
+    task->change_count = config->param_count + config->setting_count;
+    for (int i = 0; i < task->change_count; i++) {
+        envs__change *change = &task->changes[i];
+        change->param = envs__change_at(config, i);
+        change->type = envs__target_type(change->param.kind);
+        const char *target = change->param.target, *noun = mju_type2Str(change->type);
+        change->id = target ? mj_name2id(task->nominal, change->type, target) : -1;
+
+        char fault[128] = "";
+        int cursor = 0;
+        if (target && change->id < 0)
+            snprintf(fault, sizeof fault, "the model has no %s \"%.64s\"", noun, target);
+        else if (envs__next_target(task->nominal, change, &cursor) < 0)
+            snprintf(fault, sizeof fault, "the model has no %s that it applies to", noun);
+        else if (change->type == mjOBJ_BODY && task->nominal->body_mass[change->id] <= 0)
+            snprintf(fault, sizeof fault, "body \"%.64s\" has no mass or inertia to scale", target);
+        if (fault[0])
+            return envs__refuse_change(config, i, fault, error);
+    }
+    return ENVS_OK;
+}
+
+// Whether some geom has this kind of change, and yet the given geom does not.
+static int envs__passes_over(const envs_task *task, envs_kind kind, int geom)
+{
+    int used = 0;
+    for (int i = 0; i < task->change_count; i++) {
+        if (task->changes[i].param.kind != kind)
+            continue;
+        if (task->changes[i].id < 0 || task->changes[i].id == geom)
+            return 0;
+        used = 1;
+    }
+    return used;
+}
+
+// Between equals, a contact has the larger friction, so lowering one geom's would do nothing. A
+// geom that is named therefore outranks the rest. It then decides all of a contact's properties,
+// including whether there is friction at all (condim).
+static envs_status envs__rank_geoms(envs_task *task, envs_error *error)
+{
+    mjModel *model = task->nominal;
+    int top_priority = 0, top_condim = 1;
+    for (int geom = 0; geom < model->ngeom; geom++) {
+        top_priority = mjMAX(top_priority, model->geom_priority[geom]);
+        top_condim = mjMAX(top_condim, model->geom_condim[geom]);
+    }
+    for (int i = 0; i < task->change_count; i++) {
+        int geom = task->changes[i].id;
+        if (task->changes[i].type != mjOBJ_GEOM || geom < 0)
+            continue;
+        if (envs__passes_over(task, ENVS_FRICTION, geom) ||
+            envs__passes_over(task, ENVS_RESTITUTION, geom))
+            return envs__refuse_change(&task->config, i,
+                                       "a contact takes friction and restitution from one geom, so "
+                                       "give both the same targets, or one of them none",
+                                       error);
+        model->geom_priority[geom] = top_priority + 1;
+        model->geom_condim[geom] = mjMAX(model->geom_condim[geom], mjMIN(top_condim, 3));
+    }
+    return ENVS_OK;
+}
+
+// Finds where in qpos a joint with one coordinate is.
+static envs_status envs__find_position(const mjModel *model, const char *name, const char *field,
+                                       int *index, envs_error *error)
+{
+    int joint = mj_name2id(model, mjOBJ_JOINT, name);
+    if (joint < 0 || model->jnt_type[joint] == mjJNT_FREE || model->jnt_type[joint] == mjJNT_BALL)
+        return ENVS__REFUSE(error, "%s: the model has no hinge or slide joint \"%.64s\"", field,
+                            name);
+    *index = model->jnt_qposadr[joint];
+    return ENVS_OK;
+}
+
+// Ties the observation, reward and ending rules to the model.
+static envs_status envs__bind_rules(envs_task *task, envs_error *error)
+{
+    const envs_config *config = &task->config;
+    const mjModel *model = task->nominal;
+    if (model->nv == 0)
+        return ENVS__REFUSE(error, "xml: the model has no joint");
+    if (!envs__finite(model->opt.timestep) || model->opt.timestep <= 0)
+        return ENVS__REFUSE(error, "xml: the model's timestep must be positive");
+    if (config->unobserved_positions > model->nq)
+        return ENVS__REFUSE(error, "unobserved_positions is %d, but the model has only %d",
+                            config->unobserved_positions, (int)model->nq);
+    task->forward = -1;
+    if (config->forward_joint &&
+        envs__find_position(model, config->forward_joint, "forward_joint", &task->forward, error))
+        return ENVS_ERROR_ARGUMENT;
+    for (int i = 0; i < config->bound_count; i++)
+        if (envs__find_position(model, config->bounds[i].joint, "bounds", &task->bounded[i], error))
+            return ENVS_ERROR_ARGUMENT;
+    return ENVS_OK;
+}
+
+ENVS_API envs_status envs_create(const envs_config *config, envs_task **out, envs_error *error)
+{
+    if (out)
+        *out = NULL;
+    if (!config || !out)
+        return ENVS__REFUSE(error, "%s is NULL", config ? "out" : "config");
+    if (envs__check_config(config, error))
+        return ENVS_ERROR_ARGUMENT;
+    if (mj_version() != mjVERSION_HEADER)
+        return ENVS__FAIL(error, ENVS_ERROR_MODEL, "compiled for MuJoCo %d, but linked with %d",
+                          mjVERSION_HEADER, mj_version());
+
+    envs_task *task = (envs_task *)ENVS_MALLOC(sizeof *task);
+    if (!task)
+        return ENVS__FAIL(error, ENVS_ERROR_MEMORY, "out of memory");
+    memset(task, 0, sizeof *task);
+    task->config = *config;
+    envs__count_tasks(+1);
+
+    envs_status status = envs__load_model(task, error);
+    if (status == ENVS_OK && (envs__find_targets(task, error) || envs__rank_geoms(task, error) ||
+                              envs__bind_rules(task, error)))
+        status = ENVS_ERROR_ARGUMENT;
+    if (status != ENVS_OK) {
+        envs_destroy(task);
+        return status;
+    }
+    *out = task;
+    return envs__succeed(error);
+}
+
+ENVS_API void envs_destroy(envs_task *task)
+{
+    if (!task)
+        return;
+    mj_deleteModel(task->nominal);
+    ENVS_FREE(task);
+    envs__count_tasks(-1);
+}
+
+ENVS_API double envs_step_seconds(const envs_task *task)
+{
+    return task->config.frame_skip * task->nominal->opt.timestep;
+}
+
+/* ==== [episodes] Reset, step, reward and ending ============================================= */
+
+typedef struct {
+    const envs_task *task;
+    mjModel *model; // a copy, since each episode has its own physics
+    mjData *data;
+    double start;        // the forward joint's position at the reset
+    const char *failure; // NULL while the episode is sound
+    char message[ENVS__MESSAGE_SIZE];
+} envs__instance;
+
+static void envs__close(void *handle)
+{
+    envs__instance *instance = (envs__instance *)handle;
+    if (!instance)
+        return;
+    mj_deleteData(instance->data);
+    mj_deleteModel(instance->model);
+    ENVS_FREE(instance);
+}
+
+static void envs__allocate(void *handle)
+{
+    envs__instance *instance = (envs__instance *)handle;
+    instance->model = mj_copyModel(NULL, instance->task->nominal);
+    instance->data = instance->model ? mj_makeData(instance->model) : NULL;
+}
+
+static void *envs__open(void *task)
+{
+    envs__instance *instance = (envs__instance *)ENVS_MALLOC(sizeof *instance);
+    if (!instance)
+        return NULL;
+    memset(instance, 0, sizeof *instance);
+    instance->task = (const envs_task *)task;
+    instance->failure = "no episode has been started";
+    if (!envs__guarded(envs__allocate, instance, instance->message) || !instance->data) {
+        envs__close(instance);
+        return NULL;
+    }
+    return instance;
+}
+
+// Why the state cannot be trusted, or NULL.
+static const char *envs__diagnose(const envs__instance *instance)
+{
+    // On a bad number MuJoCo resets itself, and with a full buffer it drops contacts. Either way
+    // it carries on, and only these counters tell.
+    const mjData *data = instance->data;
+    for (int i = 0; i < mjNWARNING; i++)
+        if (data->warning[i].number)
+            return instance->message[0] ? instance->message : "MuJoCo raised a warning";
+
+    // It looks only at the start of a step, and objects only at 1e10, far too late for a reward.
+    for (int i = 0; i < instance->model->nv; i++)
+        if (!envs__finite(data->qvel[i]) || fabs(data->qvel[i]) > instance->task->config.max_speed)
+            return "a joint is faster than max_speed";
+    return NULL;
+}
+
+// Runs part of an episode, unless it has already failed.
+static void envs__simulate(envs__instance *instance, void (*work)(void *))
+{
+    if (instance->failure)
+        return;
+    int finished = envs__guarded(work, instance, instance->message);
+    instance->failure = finished ? envs__diagnose(instance) : instance->message;
+}
+
+static int envs__obs_dim(const envs_task *task)
+{
+    return (int)(task->nominal->nq + task->nominal->nv) - task->config.unobserved_positions;
+}
+
+static void envs__observe(const envs__instance *instance, float *obs)
+{
+    const envs_config *config = &instance->task->config;
+    if (instance->failure) {
+        memset(obs, 0, (size_t)envs__obs_dim(instance->task) * sizeof *obs);
+        return;
+    }
+    for (int i = config->unobserved_positions; i < instance->model->nq; i++)
+        *obs++ = (float)instance->data->qpos[i];
+    for (int i = 0; i < instance->model->nv; i++)
+        *obs++ =
+            (float)envs__clamp(instance->data->qvel[i], -config->speed_clip, config->speed_clip);
+}
+
+static double envs__forward_position(const envs__instance *instance)
+{
+    return instance->task->forward < 0 ? 0 : instance->data->qpos[instance->task->forward];
+}
+
+// Uniform on [-1, 1), by SplitMix64.
+static double envs__random(uint64_t *state)
+{
+    uint64_t bits = *state += 0x9e3779b97f4a7c15u;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9u;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebu;
+    return ldexp((double)((bits ^ bits >> 31) >> 11), -52) - 1;
+}
+
+// Positions are disturbed by way of a random speed, which keeps quaternions valid.
+static void envs__disturb(envs__instance *instance, uint64_t seed)
+{
+    mjData *data = instance->data;
+    double noise = instance->task->config.reset_noise;
+    for (int i = 0; i < instance->model->nv; i++)
+        data->qvel[i] = noise * envs__random(&seed);
+    mj_integratePos(instance->model, data->qpos, data->qvel, 1);
+    for (int i = 0; i < instance->model->nv; i++)
+        data->qvel[i] = noise * envs__random(&seed);
+}
+
+// mj_setConst derives the solver's constants from the new masses, with the data as its scratch
+// space. So the data are wiped before, of the last episode, and again after.
+static void envs__restart(void *handle)
+{
+    envs__instance *instance = (envs__instance *)handle;
+    mj_resetData(instance->model, instance->data);
+    mj_setConst(instance->model, instance->data);
+    mj_resetData(instance->model, instance->data);
+}
+
+static void envs__reset(void *handle, const double *theta, uint64_t seed, float *obs)
+{
+    envs__instance *instance = (envs__instance *)handle;
+    const envs_task *task = instance->task;
+    instance->failure = NULL;
+    instance->message[0] = '\0';
+
+    // The parameters, and after them the fixed settings.
+    for (int i = 0; i < task->change_count; i++) {
+        double unit = i < task->config.param_count ? theta[i] : 0;
+        if (envs__finite(unit))
+            envs__apply(instance->model, task->nominal, &task->changes[i], unit);
+        else
+            instance->failure = "theta is not finite";
+    }
+
+    envs__simulate(instance, envs__restart);
+    envs__disturb(instance, seed);
+    instance->start = envs__forward_position(instance);
+    envs__observe(instance, obs);
+}
+
+// Maps the action onto the actuators' ranges. Returns |action|^2.
+static double envs__set_controls(envs__instance *instance, const float *action)
+{
+    const mjModel *model = instance->model;
+    double effort = 0;
+    for (int i = 0; i < model->nu; i++) {
+        if (!envs__finite(action[i])) {
+            instance->failure = "an action is not finite";
+            break;
+        }
+        double a = envs__clamp(action[i], -1, 1);
+        double lo = model->actuator_ctrlrange[2 * i], hi = model->actuator_ctrlrange[2 * i + 1];
+        instance->data->ctrl[i] = lo < hi ? (lo + hi) / 2 + a * (hi - lo) / 2 : a;
+        effort += a * a;
+    }
+    return effort;
+}
+
+static void envs__advance(void *handle)
+{
+    envs__instance *instance = (envs__instance *)handle;
+    for (int i = 0; i < instance->task->config.frame_skip; i++)
+        mj_step(instance->model, instance->data);
+}
+
+static int envs__has_ended(const envs__instance *instance)
+{
+    const envs_config *config = &instance->task->config;
+    for (int i = 0; i < config->bound_count; i++) {
+        double position = instance->data->qpos[instance->task->bounded[i]];
+        if (position <= config->bounds[i].lo || position >= config->bounds[i].hi)
+            return 1;
+    }
+    return instance->data->time > config->deadline &&
+           envs__forward_position(instance) - instance->start < config->min_distance;
+}
+
+static simprior_outcome envs__step(void *handle, const float *action, float *obs, float *reward)
+{
+    envs__instance *instance = (envs__instance *)handle;
+    const envs_config *config = &instance->task->config;
+    double before = envs__forward_position(instance);
+    double effort = envs__set_controls(instance, action);
+    envs__simulate(instance, envs__advance);
+    envs__observe(instance, obs);
+    if (instance->failure) {
+        *reward = 0;
+        return SIMPRIOR_DIVERGED;
+    }
+
+    double speed = (envs__forward_position(instance) - before) / envs_step_seconds(instance->task);
+    *reward = (float)(speed + config->alive_bonus - config->control_cost * effort);
+    return envs__has_ended(instance) ? SIMPRIOR_TERMINATED : SIMPRIOR_RUNNING;
+}
+
+ENVS_API simprior_env envs_episodic(envs_task *task)
+{
+    simprior_env env;
+    env.obs_dim = envs__obs_dim(task);
+    env.action_dim = (int)task->nominal->nu;
+    env.theta_dim = task->config.param_count;
+    env.max_steps = task->config.max_steps;
+    env.user = task;
+    env.open = envs__open;
+    env.close = envs__close;
+    env.reset = envs__reset;
+    env.step = envs__step;
+    return env;
+}
+
+ENVS_API const char *envs_failure(const void *instance)
+{
+    return ((const envs__instance *)instance)->failure;
+}
+
+ENVS_API mjModel *envs_model(void *instance)
+{
+    return ((envs__instance *)instance)->model;
+}
+
+ENVS_API mjData *envs_data(void *instance)
+{
+    return ((envs__instance *)instance)->data;
+}
+
+/* ==== [drawing] An instance's geoms as plain numbers ======================================== */
+
+// A capsule lies along its frame's z axis, the third column of its rotation matrix.
+static envs_capsule envs__capsule(const mjModel *model, const mjData *data, int geom)
+{
+    int is_capsule = model->geom_type[geom] == mjGEOM_CAPSULE;
+    double half_length = is_capsule ? model->geom_size[3 * geom + 1] : 0;
+    envs_capsule capsule;
+    capsule.radius = is_capsule ? model->geom_size[3 * geom] : model->geom_rbound[geom];
+    for (int axis = 0; axis < 3; axis++) {
+        double offset = half_length * data->geom_xmat[9 * geom + 3 * axis + 2];
+        capsule.from[axis] = data->geom_xpos[3 * geom + axis] - offset;
+        capsule.to[axis] = data->geom_xpos[3 * geom + axis] + offset;
+    }
+    return capsule;
+}
+
+ENVS_API int envs_capsules(void *instance, envs_capsule *capsules, int capacity)
+{
+    const mjModel *model = envs_model(instance);
+    mjData *data = envs_data(instance);
+
+    // mj_step leaves the geoms where they were before it moved the joints.
+    mj_kinematics(model, data);
+    int count = 0;
+    for (int geom = 0; geom < model->ngeom; geom++) {
+        if (model->geom_type[geom] == mjGEOM_PLANE)
+            continue;
+        if (count < capacity)
+            capsules[count] = envs__capsule(model, data, geom);
+        count++;
+    }
+    return count;
+}
+
+#endif /* ENVS_NO_MUJOCO */
+#endif /* ENVS_IMPLEMENTATION */
