@@ -1,0 +1,62 @@
+#include "common/method.h"
+
+#include <stdio.h>
+
+const char *const method_names[] = {[GPBO_METHOD_NONE] = "none",
+                                    [GPBO_METHOD_PAPER] = "paper",
+                                    [GPBO_METHOD_WORLDS] = "worlds",
+                                    NULL};
+
+gpbo_method method_default(const table *prior)
+{
+    return prior ? GPBO_METHOD_WORLDS : GPBO_METHOD_NONE;
+}
+
+// Algorithm 1: each row that passes the KS test becomes one noisy observation.
+static bool filter_rows(gpbo_prior *out, const table *prior, method_filter *filter, fault *why)
+{
+    ksp_config config = ksp_default_config(prior->dims, prior->rows, prior->worlds);
+    ksp_error error;
+    if (ksp_create(&config, prior->settings, prior->returns, &filter->filtered, &error) != KSP_OK)
+        return FAULT(why, "%s", error.message);
+
+    ksp_kept kept = ksp_get_kept(filter->filtered);
+    out->rows = kept.count;
+    out->points = kept.points;
+    out->mean = kept.means;
+    out->variance = kept.variances;
+
+    filter->kept = kept.count;
+    filter->dropped = kept.dropped;
+    snprintf(filter->note, sizeof filter->note, "the KS filter dropped %d of the table's %d rows%s",
+             kept.dropped, prior->rows, kept.count ? "" : ", so the search runs without a prior");
+    return true;
+}
+
+bool method_configure(gpbo_config *config, gpbo_method method, const table *prior,
+                      method_filter *filter, fault *why)
+{
+    *filter = (method_filter){0};
+    config->method = method;
+    if (method == GPBO_METHOD_NONE)
+        return true;
+    if (!prior || prior->rows == 0)
+        return FAULT(why, "the method '%s' needs a prior table", method_names[method]);
+    if (prior->dims != config->dims)
+        return FAULT(why, "the table has %d parameters, but the search has %d", prior->dims,
+                     config->dims);
+    if (method == GPBO_METHOD_PAPER)
+        return filter_rows(&config->prior, prior, filter, why);
+
+    config->table.rows = prior->rows;
+    config->table.worlds = prior->worlds;
+    config->table.points = prior->settings;
+    config->table.returns = prior->returns;
+    return true;
+}
+
+void method_release(method_filter *filter)
+{
+    ksp_destroy(filter->filtered);
+    filter->filtered = NULL;
+}
