@@ -1,0 +1,2988 @@
+/* upn.h - learn and run universal policies. Part of simprior. MIT licence; see LICENSE in simprior.
+
+A universal policy is one network for a whole range of physics. It sees [observation, theta],
+where theta holds the physics parameters, and is trained by PPO with theta redrawn each episode
+(Yu et al. 2017; Semage et al., section II-A). On a real system theta is then a knob to tune.
+
+In one C or C++ file, define UPN_IMPLEMENTATION before including this one. Link with -lm -pthread.
+
+QUICK START
+
+    A motor of unknown polarity and strength must drive x to zero.
+
+    ```c
+    #define UPN_IMPLEMENTATION
+    #include "upn.h"
+    #include <stdio.h>
+    #include <stdlib.h>
+
+    typedef struct { float x, gain; } motor;
+
+    static void *open_motor(void *user) { (void)user; return malloc(sizeof(motor)); }
+
+    static void reset(void *instance, const double *theta, uint64_t seed, float *obs)
+    {
+        motor *m = (motor *)instance;
+        m->gain = (float)(theta[0] - 0.5);
+        obs[0] = m->x = seed % 2 ? 1.0f : -1.0f;
+    }
+
+    static simprior_outcome step(void *instance, const float *action, float *obs, float *reward)
+    {
+        motor *m = (motor *)instance;
+        obs[0] = m->x += m->gain * action[0];
+        *reward = -m->x * m->x;
+        return SIMPRIOR_RUNNING;
+    }
+
+    int main(void)
+    {
+        simprior_env env = {1, 1, 1, 10, NULL, open_motor, free, reset, step};
+        upn_ppo_config config = upn_ppo_default_config();
+        upn_policy *policy;
+        upn_error error;
+        float obs = 1, action;
+        double theta = 0.9;
+
+        config.steps = 100000;
+        if (upn_train(&config, &env, &policy, &error) != UPN_OK) {
+            fprintf(stderr, "%s\n", error.message);
+            return 1;
+        }
+        upn_act(policy, &obs, &theta, &action);
+        printf("at x = 1 the policy pushes with %.2f\n", action);
+        upn_policy_destroy(policy);
+        return action < 0 ? 0 : 1;
+    }
+    ```
+
+TRAINING
+
+    upn_train is a loop that you can own, to show progress or to save checkpoints:
+
+        upn_ppo_create(&config, &env, &ppo, &error);       or upn_ppo_load, to carry on
+        while (upn_ppo_iterate(ppo))
+            upn_ppo_stats(ppo), upn_ppo_save(ppo, "run.checkpoint", &error);
+        upn_policy_save(upn_ppo_policy(ppo), "robot.upn", &error);
+
+    Observations and rewards are normalised for you. Set `hide_theta` for domain randomisation.
+    A step that reports SIMPRIOR_DIVERGED, or gives a NaN or an infinity, ends its episode. The
+    episode is counted, keeps its costs and loses its earnings.
+
+    On one machine a seed gives the same bytes with any number of threads or ranks, and with or
+    without interruptions. A checkpoint needs nothing from the environment but repeatability: it
+    holds the actions of each open episode, and replays them. An episode that does not repeat,
+    as on another processor, starts afresh.
+
+RUNNING A POLICY
+
+    upn_act allocates nothing and changes nothing, so threads may share a policy. A policy in
+    memory is the same bytes as its file: upn_policy_view runs one where it lies, in flash for
+    example. upn_evaluate plays a list of episodes on all cores.
+
+FILES
+
+    Both kinds are little-endian and start with 8 bytes of magic, then three 32-bit words: the
+    format version, the file's size, and the CRC-32 of all that follows. [policy] and
+    [checkpoint] give the rest. A save replaces the old file in one step, or leaves it alone.
+
+MACROS
+
+    UPN_STATIC                  make every function static
+    UPN_MALLOC(n), UPN_FREE(p)  your allocator; only create, load and copy calls allocate
+    UPN_NO_THREADS              no pthreads: all work runs on the calling thread
+    UPN_NO_STDIO                no functions that take a path
+
+LIMITS
+
+    The UPN_MAX_ macros below; past them a call fails before it allocates. The processor must be
+    little-endian. upn_act needs 8 * UPN_MAX_WIDTH bytes of stack; define that macro smaller on
+    a small device.
+
+SECTIONS
+
+    [api]         declarations
+    [base]        errors, memory, random numbers; what [threads] and [kernels] provide
+    [mlp]         a tanh network, forward and backward, and Adam
+    [frame]       the version and checksum around each file
+    [policy]      a policy's layout, and acting
+    [trainer]     the trainer's settings and memory
+    [rollout]     PPO, first half: collect experience and estimate advantages
+    [update]      PPO, second half: the clipped objective and its gradient
+    [ppo]         PPO's iteration, and its statistics
+    [checkpoint]  saving and resuming a trainer
+    [evaluate]    playing episodes in parallel
+    [files]       atomic saves, and loading
+    [threads]     a thread pool, and sharing work between processes
+    [gemm]        blocked matrix multiplication
+    [kernels]     portable, AVX2, AVX-512 and NEON inner loops
+*/
+
+/* ==== [api] Declarations ====================================================================== */
+
+#ifndef UPN_H
+#define UPN_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#if !defined(UPN_STATIC)
+#define UPN_API extern
+#elif defined(__GNUC__)
+#define UPN_API static __attribute__((unused))
+#else
+#define UPN_API static
+#endif
+
+#ifndef UPN_MAX_WIDTH
+#define UPN_MAX_WIDTH 2048 /* units in a layer, the input and output included */
+#endif
+#define UPN_MAX_HIDDEN 8       /* hidden layers */
+#define UPN_MAX_ENVS 65536     /* environments in a rollout */
+#define UPN_MAX_STEPS 1000000  /* steps in an episode, or in one environment's rollout */
+#define UPN_MAX_THREADS 1024   /* threads in a process */
+#define UPN_MAX_TEXT 16777216  /* bytes that describe a policy's environment */
+#define UPN_MAX_MEGABYTES 2000 /* a trainer's memory, or a file */
+#define UPN_CURVE_POINTS 200   /* points on a training curve */
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#ifndef SIMPRIOR_ENV_V1
+#define SIMPRIOR_ENV_V1
+/* An episodic environment with physics parameters. This block is the same in upn.h and envs.h. */
+
+typedef enum {
+    SIMPRIOR_RUNNING = 0,
+    SIMPRIOR_TERMINATED, /* the task ended the episode: a fall, say */
+    SIMPRIOR_DIVERGED    /* the simulation broke down, so this step means nothing */
+} simprior_outcome;
+
+typedef struct {
+    int obs_dim, action_dim, theta_dim;
+    int max_steps; /* the time limit, which the caller of `step` enforces */
+    void *user;    /* passed to `open` */
+
+    /* Makes one instance, or returns NULL. An instance is used by one thread at a time. */
+    void *(*open)(void *user);
+    void (*close)(void *instance);
+
+    /* Starts an episode. `theta` places each parameter in its range, from 0 to 1. What follows
+       must depend only on `theta`, `seed` and the actions, never on earlier episodes. */
+    void (*reset)(void *instance, const double *theta, uint64_t seed, float *obs);
+
+    /* Takes one action, each element in [-1, 1]. */
+    simprior_outcome (*step)(void *instance, const float *action, float *obs, float *reward);
+} simprior_env;
+#endif /* SIMPRIOR_ENV_V1 */
+
+typedef enum {
+    UPN_OK = 0,
+    UPN_ERROR_ARGUMENT, /* a bad config field or argument */
+    UPN_ERROR_MEMORY,   /* no memory, thread or environment instance to be had */
+    UPN_ERROR_IO,       /* a file could not be read or written */
+    UPN_ERROR_FORMAT,   /* a file is of another kind, truncated or damaged */
+    UPN_ERROR_VERSION   /* a file is newer than this header */
+} upn_status;
+
+/* The last argument of each call that can fail. It may be NULL. */
+typedef struct {
+    upn_status status;
+    char message[256];
+} upn_error;
+
+/* ---- Policies ---- */
+
+typedef struct upn_policy upn_policy;
+
+typedef struct {
+    int obs_dim, action_dim;
+    int theta_dim; /* 0 if theta was hidden */
+    int hidden_layers, hidden[UPN_MAX_HIDDEN];
+    int64_t steps;           /* trained so far */
+    const char *environment; /* from the config; lives as long as the policy */
+} upn_policy_info;
+
+/* Writes the policy's action, each element in [-1, 1]. `theta` runs from 0 to 1 over each
+   training range. An input that is NaN or infinite counts as its training mean; the number of
+   such inputs is returned. */
+UPN_API int upn_act(const upn_policy *policy, const float *obs, const double *theta, float *action);
+
+UPN_API upn_policy_info upn_policy_describe(const upn_policy *policy);
+
+/* The policy as a file's contents, and back. A view checks `bytes`, which must be aligned to 4,
+   and uses them in place: it needs no destroying. */
+UPN_API const void *upn_policy_bytes(const upn_policy *policy, size_t *size);
+UPN_API upn_status upn_policy_view(const void *bytes, size_t size, const upn_policy **out,
+                                   upn_error *error);
+
+/* Destroy the policies that come from upn_policy_copy, upn_policy_load and upn_train. */
+UPN_API upn_status upn_policy_copy(const upn_policy *policy, upn_policy **out, upn_error *error);
+UPN_API void upn_policy_destroy(upn_policy *policy);
+
+/* ---- Who does the work ---- */
+
+typedef struct {
+    int threads;
+    /* For several processes, each making the same calls. `reduce` must replace each word with
+       its sum over the processes, as MPI_Allreduce does. It runs on the calling thread. */
+    int rank, ranks;
+    void (*reduce)(void *user, uint32_t *words, size_t count);
+    void *user;
+} upn_workers;
+
+/* One process, with a thread for each core. */
+UPN_API upn_workers upn_default_workers(void);
+
+/* ---- Training by PPO (Schulman et al. 2017) ---- */
+
+typedef struct upn_ppo upn_ppo;
+
+typedef struct {
+    int64_t steps; /* environment steps in all, rounded up to whole iterations */
+    uint64_t seed;
+    int hide_theta; /* 1 for domain randomisation */
+
+    int hidden_layers, hidden[UPN_MAX_HIDDEN]; /* of the actor, and of the critic */
+    int envs, horizon;                         /* an iteration takes `horizon` steps in each env */
+    int epochs, minibatch;                     /* passes over those steps; samples in an update */
+
+    double learning_rate, final_learning_rate; /* linear from one to the other */
+    double gamma, lambda;                      /* the discount, and GAE's decay */
+    double clip;                               /* epsilon in the clipped objective */
+    double value_weight, entropy_weight;
+    double max_gradient_norm;
+    double initial_log_std; /* of the exploration noise */
+
+    const char *environment; /* any text, kept in the policy to say what it was trained on */
+    upn_workers workers;
+} upn_ppo_config;
+
+typedef struct {
+    int64_t steps, total_steps;
+    int64_t episodes, diverged; /* ended so far, and how many of those broke down */
+    double recent_return;       /* mean of at least the last 200 episodes; 0 before the first */
+    double action_std;          /* of the exploration noise, as a geometric mean */
+} upn_stats;
+
+UPN_API upn_ppo_config upn_ppo_default_config(void);
+
+/* The easy path: trains to the end. */
+UPN_API upn_status upn_train(const upn_ppo_config *config, const simprior_env *env,
+                             upn_policy **out, upn_error *error);
+
+/* Both structs are copied; `env->user` must outlive the trainer. */
+UPN_API upn_status upn_ppo_create(const upn_ppo_config *config, const simprior_env *env,
+                                  upn_ppo **out, upn_error *error);
+UPN_API void upn_ppo_destroy(upn_ppo *ppo);
+
+/* Runs one rollout and its updates, and returns 1; or returns 0 if training was complete. */
+UPN_API int upn_ppo_iterate(upn_ppo *ppo);
+
+/* The policy as it stands. The trainer owns it, and changes it in upn_ppo_iterate. */
+UPN_API const upn_policy *upn_ppo_policy(const upn_ppo *ppo);
+UPN_API upn_stats upn_ppo_stats(const upn_ppo *ppo);
+
+/* Writes mean return against steps, and returns the count: at most UPN_CURVE_POINTS. */
+UPN_API int upn_ppo_curve(const upn_ppo *ppo, double *steps, double *returns);
+
+/* A checkpoint in memory, valid until the next iteration, and a trainer that carries on from one.
+   The config must be the one that the run began with, but for `workers`. */
+UPN_API const void *upn_ppo_bytes(upn_ppo *ppo, size_t *size);
+UPN_API upn_status upn_ppo_resume(const void *bytes, size_t size, const upn_ppo_config *config,
+                                  const simprior_env *env, upn_ppo **out, upn_error *error);
+
+/* ---- Evaluation ---- */
+
+typedef struct upn_evaluator upn_evaluator;
+
+typedef struct {
+    const double *theta; /* what the policy is told: its theta_dim values */
+    const double *world; /* the physics: the environment's theta_dim values */
+    uint64_t seed;
+} upn_episode;
+
+typedef struct {
+    double total_reward;
+    int32_t steps, diverged;
+} upn_result;
+
+/* The policy must outlive the evaluator. It acts without exploration noise. */
+UPN_API upn_status upn_evaluator_create(const upn_policy *policy, const simprior_env *env,
+                                        const upn_workers *workers, upn_evaluator **out,
+                                        upn_error *error);
+UPN_API void upn_evaluator_destroy(upn_evaluator *evaluator);
+UPN_API void upn_evaluate(upn_evaluator *evaluator, const upn_episode *episodes, int count,
+                          upn_result *results);
+
+/* ---- Files ---- */
+
+#ifndef UPN_NO_STDIO
+UPN_API upn_status upn_policy_save(const upn_policy *policy, const char *path, upn_error *error);
+UPN_API upn_status upn_policy_load(const char *path, upn_policy **out, upn_error *error);
+UPN_API upn_status upn_ppo_save(upn_ppo *ppo, const char *path, upn_error *error);
+UPN_API upn_status upn_ppo_load(const char *path, const upn_ppo_config *config,
+                                const simprior_env *env, upn_ppo **out, upn_error *error);
+#endif
+
+/* ---- Parts, for learners of your own. They trust their arguments. ---- */
+
+/* A stream of random numbers, named by a seed and two more numbers, such as a purpose and a
+   work item. Streams with different names are independent. */
+typedef struct {
+    uint64_t state;
+} upn_rng;
+
+UPN_API upn_rng upn_rng_stream(uint64_t seed, uint64_t purpose, uint64_t item);
+UPN_API uint64_t upn_rng_next(upn_rng *rng);
+UPN_API double upn_rng_uniform(upn_rng *rng); /* in [0, 1) */
+UPN_API float upn_rng_normal(upn_rng *rng);
+
+typedef enum {
+    UPN_KERNEL_PORTABLE,
+    UPN_KERNEL_NEON,
+    UPN_KERNEL_AVX2,
+    UPN_KERNEL_AVX512,
+    UPN_KERNEL_COUNT
+} upn_kernel;
+
+UPN_API upn_kernel upn_best_kernel(void);
+UPN_API const char *upn_kernel_name(upn_kernel kernel); /* NULL if this processor lacks it */
+
+/* Element (i, j) is data[i * row + j * col]. Swap the strides to transpose; a stride of 0
+   repeats. */
+typedef struct {
+    const float *data;
+    ptrdiff_t row, col;
+} upn_matrix;
+
+/* C[m, n] = A[m, k] B[k, n] + D[m, n]. D may be NULL, C itself, or one row with d_row = 0. */
+typedef struct {
+    int m, n, k;
+    upn_matrix a, b;
+    const float *d;
+    ptrdiff_t d_row;
+    float *c;
+    ptrdiff_t c_row;
+} upn_product;
+
+UPN_API void upn_gemm(upn_kernel kernel, const upn_product *product);
+UPN_API void upn_gemm_naive(const upn_product *product);
+
+/* A network's shape: tanh layers, then a linear one. Its parameters are one flat vector, which
+   holds weight[out, in] and bias[out] for each layer in turn. */
+typedef struct {
+    upn_kernel kernel;
+    int layers;
+    int width[UPN_MAX_HIDDEN + 2]; /* the input's, then each layer's */
+} upn_mlp;
+
+UPN_API upn_mlp upn_mlp_shape(int inputs, int hidden_layers, const int *hidden, int outputs);
+UPN_API int upn_mlp_parameters(const upn_mlp *net);
+UPN_API int upn_mlp_units(const upn_mlp *net); /* in all layers, the input aside */
+UPN_API void upn_mlp_init(const upn_mlp *net, float output_gain, upn_rng *rng, float *params);
+
+/* Runs x[rows, inputs] through the net, keeping each layer's output in `tape` (rows * units
+   floats). Returns y[rows, outputs], which is the end of the tape. */
+UPN_API float *upn_mlp_forward(const upn_mlp *net, const float *params, upn_matrix x, int rows,
+                               float *tape);
+
+/* Once the caller has replaced y by dLoss/dy, adds dLoss/dparams to `gradient`. `scratch` is as
+   large as the tape. */
+UPN_API void upn_mlp_backward(const upn_mlp *net, const float *params, upn_matrix x, int rows,
+                              const float *tape, float *scratch, float *gradient);
+
+/* Adam's update number t, from 1, on gradient * gain. `moments` is 2 * count floats, at first 0. */
+UPN_API void upn_adam(upn_kernel kernel, int count, float *params, const float *gradient,
+                      float gain, float *moments, double learning_rate, int64_t t);
+
+/* One step of experience, as generalised advantage estimation needs it. */
+typedef struct {
+    float reward, value;
+    float
+        next_value; /* of the state that the step led to: 0 after a fall, but not at a time limit */
+    float advantage;
+    int last; /* the episode ended here, for any reason */
+} upn_transition;
+
+UPN_API void upn_gae(upn_transition *steps, int count, double reward_scale, double gamma,
+                     double lambda);
+
+#ifdef __cplusplus
+}
+#endif
+#endif /* UPN_H */
+
+#if defined(UPN_IMPLEMENTATION) && !defined(UPN__IMPLEMENTED)
+#define UPN__IMPLEMENTED
+
+/* ==== [base] Errors, memory and random numbers ================================================ */
+
+#include <math.h>
+#include <string.h>
+
+#ifndef UPN_MALLOC
+#include <stdlib.h>
+#define UPN_MALLOC(size) malloc(size)
+#define UPN_FREE(pointer) free(pointer)
+#endif
+
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "upn.h needs a little-endian processor"
+#endif
+
+#define UPN__QUOTE(text) #text
+#define UPN__TEXT(macro) UPN__QUOTE(macro)
+#define UPN__MIN(a, b) ((a) < (b) ? (a) : (b))
+#define UPN__MAX(a, b) ((a) > (b) ? (a) : (b))
+#define UPN__MAX_BYTES (UPN_MAX_MEGABYTES * UINT64_C(1000000))
+#define UPN__LINE 64 /* bytes in a cache line */
+
+/* Reports "subject: cause", or the cause alone. No printf, so that firmware need not link one. */
+static upn_status upn__fail(upn_error *error, upn_status status, const char *subject,
+                            const char *cause)
+{
+    if (error) {
+        error->status = status;
+        error->message[0] = '\0';
+        if (subject)
+            strcat(strncat(error->message, subject, 100), ": ");
+        strncat(error->message, cause, sizeof error->message - 1 - strlen(error->message));
+    }
+    return status;
+}
+
+static upn_status upn__no_memory(upn_error *error)
+{
+    return upn__fail(error, UPN_ERROR_MEMORY, NULL, "out of memory");
+}
+
+#define UPN__REQUIRE(condition, field, rule)                                                       \
+    do {                                                                                           \
+        if (!(condition))                                                                          \
+            return upn__fail(error, UPN_ERROR_ARGUMENT, field, rule);                              \
+    } while (0)
+
+#define UPN__REQUIRE_COUNT(value, field, low, high)                                                \
+    UPN__REQUIRE((value) >= (low) && (value) <= (high), field,                                     \
+                 "must be from " UPN__TEXT(low) " to " UPN__TEXT(high))
+
+/* These two read the exponent's bits, since -ffast-math removes isfinite. */
+static int upn__finite(const double *x)
+{
+    uint64_t bits;
+    memcpy(&bits, x, sizeof bits);
+    return (bits >> 52 & 0x7ff) != 0x7ff;
+}
+
+static int upn__all_finite(const float *x, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint32_t bits;
+        memcpy(&bits, x + i, sizeof bits);
+        if ((bits >> 23 & 0xff) == 0xff)
+            return 0;
+    }
+    return 1;
+}
+
+static int upn__within(const double *x, double low, double high)
+{
+    return upn__finite(x) && *x >= low && *x <= high;
+}
+
+static float upn__clamp(float x, float limit)
+{
+    return x > limit ? limit : x < -limit ? -limit : x;
+}
+
+/* Zeroed memory on a cache line's edge. The byte before it says how far it was moved. */
+static void *upn__alloc(size_t size)
+{
+    unsigned char *block = (unsigned char *)UPN_MALLOC(size + UPN__LINE);
+    if (!block)
+        return NULL;
+    size_t shift = UPN__LINE - (uintptr_t)block % UPN__LINE;
+    block[shift - 1] = (unsigned char)shift;
+    return memset(block + shift, 0, size);
+}
+
+static void upn__free(void *memory)
+{
+    unsigned char *start = (unsigned char *)memory;
+    if (start)
+        UPN_FREE(start - start[-1]);
+}
+
+/* Cuts one block into arrays. With no base it only adds up their sizes. */
+typedef struct {
+    char *base;
+    uint64_t used;
+} upn__arena;
+
+static uint64_t upn__whole_lines(uint64_t bytes)
+{
+    return (bytes + UPN__LINE - 1) / UPN__LINE * UPN__LINE;
+}
+
+static void *upn__take(upn__arena *arena, uint64_t bytes)
+{
+    void *start = arena->base ? arena->base + arena->used : NULL;
+    arena->used += upn__whole_lines(bytes);
+    return start;
+}
+
+#define UPN__TAKE(arena, type, count) ((type *)upn__take(arena, sizeof(type) * (uint64_t)(count)))
+
+/* SplitMix64 (Steele et al. 2014). */
+UPN_API uint64_t upn_rng_next(upn_rng *rng)
+{
+    uint64_t z = rng->state += UINT64_C(0x9e3779b97f4a7c15);
+    z = (z ^ z >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    z = (z ^ z >> 27) * UINT64_C(0x94d049bb133111eb);
+    return z ^ z >> 31;
+}
+
+UPN_API upn_rng upn_rng_stream(uint64_t seed, uint64_t purpose, uint64_t item)
+{
+    upn_rng rng = {seed};
+    rng.state = upn_rng_next(&rng) ^ purpose;
+    rng.state = upn_rng_next(&rng) ^ item;
+    rng.state = upn_rng_next(&rng);
+    return rng;
+}
+
+UPN_API double upn_rng_uniform(upn_rng *rng)
+{
+    return (double)(upn_rng_next(rng) >> 11) / 9007199254740992.0;
+}
+
+/* Box-Muller, from two 24-bit pieces of one draw. */
+UPN_API float upn_rng_normal(upn_rng *rng)
+{
+    uint64_t bits = upn_rng_next(rng);
+    float u = (float)((bits >> 40) + 1) / 16777216, v = (float)(bits & 0xffffff) / 16777216;
+    return sqrtf(-2 * logf(u)) * cosf(6.2831853f * v);
+}
+
+/* From [threads]: run job(context, item, thread) for each of this process's items, in any order;
+   then, if there are other processes, fetch what their items wrote to an array. */
+typedef struct upn__pool upn__pool;
+typedef void upn__job(void *context, int item, int thread);
+static upn_status upn__check_workers(const upn_workers *workers, upn_error *error);
+static upn_status upn__pool_create(const upn_workers *workers, upn__pool **out, upn_error *error);
+static void upn__pool_destroy(upn__pool *pool);
+static int upn__is_mine(const upn_workers *workers, int item);
+static void upn__run(upn__pool *pool, upn__job *job, void *context, int items);
+static void upn__share(const upn_workers *workers, void *array, size_t item_bytes, int items);
+
+/* From [kernels]: the inner loops, in one instruction set. */
+typedef struct {
+    float gain, rate, epsilon;
+} upn__adam_step;
+
+typedef struct {
+    const char *name;
+    int panel_width;
+    void (*panel)(const upn_product *p); /* n <= panel_width, and b.col is 1 */
+    void (*dot8)(int k, const float *x, const float *const rows[8], float out[8]);
+    void (*tanh_forward)(int count, float *x);
+    void (*tanh_backward)(int count, const float *y, float *dy);
+    void (*adam)(int count, float *w, const float *g, float *m, float *v, upn__adam_step step);
+} upn__kernels;
+
+static const upn__kernels *upn__kernels_for(upn_kernel kernel);
+
+/* From [gemm]: y[n] = w[n, k] x[k] + bias[n]. */
+static void upn__gemv(const upn__kernels *kernels, int n, int k, const float *w, ptrdiff_t w_row,
+                      const float *x, const float *bias, ptrdiff_t bias_step, float *y,
+                      ptrdiff_t y_step);
+
+/* ==== [mlp] A tanh network, and Adam ========================================================== */
+
+static upn_matrix upn__rows(const float *data, ptrdiff_t stride)
+{
+    upn_matrix matrix = {data, stride, 1};
+    return matrix;
+}
+
+static upn_matrix upn__transposed(upn_matrix a)
+{
+    upn_matrix matrix = {a.data, a.col, a.row};
+    return matrix;
+}
+
+/* sums[n] = the sum of the rows of x[rows, n], plus start[n] if given: a product with ones. */
+static void upn__sum_rows(upn_kernel kernel, upn_matrix x, int rows, int n, const float *start,
+                          float *sums)
+{
+    const float one = 1;
+    upn_product product = {1, n, rows, {&one, 0, 0}, x, start, 0, sums, n};
+    upn_gemm(kernel, &product);
+}
+
+UPN_API upn_mlp upn_mlp_shape(int inputs, int hidden_layers, const int *hidden, int outputs)
+{
+    upn_mlp net = {upn_best_kernel(), hidden_layers + 1, {inputs}};
+    for (int l = 0; l < hidden_layers; l++)
+        net.width[l + 1] = hidden[l];
+    net.width[net.layers] = outputs;
+    return net;
+}
+
+UPN_API int upn_mlp_parameters(const upn_mlp *net)
+{
+    int count = 0;
+    for (int l = 0; l < net->layers; l++)
+        count += net->width[l + 1] * (net->width[l] + 1);
+    return count;
+}
+
+UPN_API int upn_mlp_units(const upn_mlp *net)
+{
+    int count = 0;
+    for (int l = 0; l < net->layers; l++)
+        count += net->width[l + 1];
+    return count;
+}
+
+/* Each unit's weights point in a random direction, with length 1 (or the gain, in the last layer). */
+UPN_API void upn_mlp_init(const upn_mlp *net, float output_gain, upn_rng *rng, float *params)
+{
+    for (int l = 0; l < net->layers; l++) {
+        int in = net->width[l], out = net->width[l + 1];
+        float length = l == net->layers - 1 ? output_gain : 1;
+        for (int unit = 0; unit < out; unit++, params += in) {
+            float squares = 1e-12f;
+            for (int i = 0; i < in; i++) {
+                params[i] = upn_rng_normal(rng);
+                squares += params[i] * params[i];
+            }
+            for (int i = 0; i < in; i++)
+                params[i] *= length / sqrtf(squares);
+        }
+        memset(params, 0, out * sizeof *params);
+        params += out;
+    }
+}
+
+UPN_API float *upn_mlp_forward(const upn_mlp *net, const float *params, upn_matrix x, int rows,
+                               float *tape)
+{
+    for (int l = 0;; l++) {
+        int in = net->width[l], out = net->width[l + 1];
+        const float *weight = params, *bias = params + out * in;
+
+        // y[rows, out] = x[rows, in] weight^T + bias
+        upn_product y = {rows, out, in,   x,  upn__transposed(upn__rows(weight, in)),
+                         bias, 0,   tape, out};
+        upn_gemm(net->kernel, &y);
+        if (l == net->layers - 1)
+            return tape;
+        upn__kernels_for(net->kernel)->tanh_forward(rows * out, tape);
+
+        x = upn__rows(tape, out);
+        tape += rows * out;
+        params = bias + out;
+    }
+}
+
+UPN_API void upn_mlp_backward(const upn_mlp *net, const float *params, upn_matrix x, int rows,
+                              const float *tape, float *scratch, float *gradient)
+{
+    // walk back from the ends of the parameters and of the tape
+    int at = upn_mlp_parameters(net);
+    int on_tape = rows * (upn_mlp_units(net) - net->width[net->layers]);
+    upn_matrix dy = upn__rows(tape + on_tape, net->width[net->layers]);
+
+    for (int l = net->layers - 1; l >= 0; l--) {
+        int in = net->width[l], out = net->width[l + 1];
+        at -= out * (in + 1);
+        on_tape -= rows * in;
+        upn_matrix input = l > 0 ? upn__rows(tape + on_tape, in) : x;
+        float *d_weight = gradient + at, *d_bias = d_weight + out * in;
+
+        // d_weight[out, in] += dy^T input, and d_bias[out] += the sum of dy's rows
+        upn_product dw = {out, in, rows, upn__transposed(dy), input, d_weight, in, d_weight, in};
+        upn_gemm(net->kernel, &dw);
+        upn__sum_rows(net->kernel, dy, rows, out, d_bias, d_bias);
+        if (l == 0)
+            break;
+
+        // dx[rows, in] = dy weight, then through the tanh that made x: times 1 - x^2
+        upn_product dx = {rows, in, out, dy, upn__rows(params + at, in), NULL, 0, scratch + on_tape,
+                          in};
+        upn_gemm(net->kernel, &dx);
+        upn__kernels_for(net->kernel)->tanh_backward(rows * in, input.data, dx.c);
+        dy = upn__rows(dx.c, in);
+    }
+}
+
+/* The forward pass for a single input, with no tape. It uses up `x` and `spare`, which hold
+   UPN_MAX_WIDTH floats each, and returns the one with the output. */
+static float *upn__mlp_single(const upn_mlp *net, const float *params, float *x, float *spare)
+{
+    const upn__kernels *kernels = upn__kernels_for(net->kernel);
+    for (int l = 0; l < net->layers; l++) {
+        int in = net->width[l], out = net->width[l + 1];
+        float *y = spare;
+        upn__gemv(kernels, out, in, params, in, x, params + out * in, 1, y, 1);
+        if (l < net->layers - 1)
+            kernels->tanh_forward(out, y);
+        params += out * (in + 1);
+        spare = x;
+        x = y;
+    }
+    return x;
+}
+
+#define UPN__BETA1 0.9f
+#define UPN__BETA2 0.999f
+
+/* Kingma and Ba 2015, with both bias corrections folded into the rate and epsilon. */
+UPN_API void upn_adam(upn_kernel kernel, int count, float *params, const float *gradient,
+                      float gain, float *moments, double learning_rate, int64_t t)
+{
+    double first = 1 - pow(UPN__BETA1, (double)t), second = sqrt(1 - pow(UPN__BETA2, (double)t));
+    upn__adam_step step = {gain, (float)(learning_rate * second / first), (float)(1e-5 * second)};
+    upn__kernels_for(kernel)->adam(count, params, gradient, moments, moments + count, step);
+}
+
+/* ==== [frame] The version and checksum around each file ======================================= */
+
+typedef struct {
+    char magic[8];
+    uint32_t version, size, checksum;
+} upn__frame;
+
+typedef struct {
+    const char *magic;
+    uint32_t version;
+    size_t least_size;
+    const char *if_other; /* the message for a file of another kind */
+} upn__format;
+
+/* The CRC-32 of zlib and PNG, four bits at a time. */
+static uint32_t upn__crc32(const unsigned char *bytes, size_t size)
+{
+    uint32_t table[16], crc = 0xffffffff;
+    for (uint32_t i = 0; i < 16; i++) {
+        table[i] = i;
+        for (int bit = 0; bit < 4; bit++)
+            table[i] = table[i] >> 1 ^ (table[i] & 1 ? 0xedb88320 : 0);
+    }
+    for (size_t i = 0; i < size; i++) {
+        crc ^= bytes[i];
+        crc = crc >> 4 ^ table[crc & 15];
+        crc = crc >> 4 ^ table[crc & 15];
+    }
+    return ~crc;
+}
+
+static uint32_t upn__checksum(const void *file, size_t size)
+{
+    return upn__crc32((const unsigned char *)file + sizeof(upn__frame), size - sizeof(upn__frame));
+}
+
+static void upn__seal(upn__frame *frame, const upn__format *format, size_t size)
+{
+    memcpy(frame->magic, format->magic, sizeof frame->magic);
+    frame->version = format->version;
+    frame->size = (uint32_t)size;
+    frame->checksum = upn__checksum(frame, size);
+}
+
+static upn_status upn__damaged(upn_error *error, const char *cause)
+{
+    return upn__fail(error, UPN_ERROR_FORMAT, "the file is damaged", cause);
+}
+
+/* Checks all that the first bytes can tell, given the size of the whole. */
+static upn_status upn__check_head(const void *head, size_t size, const upn__format *format,
+                                  upn_error *error)
+{
+    upn__frame frame = {{0}, 0, 0, 0};
+    if (size == 0)
+        return upn__fail(error, UPN_ERROR_FORMAT, NULL, "the file is empty");
+    memcpy(&frame, head, UPN__MIN(size, sizeof frame));
+
+    if (memcmp(frame.magic, format->magic, UPN__MIN(size, sizeof frame.magic)) != 0)
+        return upn__fail(error, UPN_ERROR_FORMAT, NULL, format->if_other);
+    if (frame.version > format->version)
+        return upn__fail(error, UPN_ERROR_VERSION, NULL, "the file needs a newer version of upn.h");
+    if (size < format->least_size || size < frame.size)
+        return upn__fail(error, UPN_ERROR_FORMAT, NULL, "the file is truncated");
+    if (size > frame.size || size > UPN__MAX_BYTES || frame.version == 0)
+        return upn__damaged(error, "its size or version is wrong");
+    return UPN_OK;
+}
+
+static upn_status upn__check_frame(const void *file, size_t size, const upn__format *format,
+                                   upn_error *error)
+{
+    upn__frame frame;
+    upn_status status = upn__check_head(file, size, format, error);
+    if (status != UPN_OK)
+        return status;
+    memcpy(&frame, file, sizeof frame);
+    if (frame.checksum != upn__checksum(file, size))
+        return upn__damaged(error, "its checksum does not match");
+    return UPN_OK;
+}
+
+/* ==== [policy] A policy's layout, and acting ================================================== */
+
+/* A policy is this header, then floats: the net's parameters, mean[inputs] and scale[inputs].
+   Last comes the environment's text, with its closing zero. */
+struct upn_policy {
+    upn__frame frame;
+    int32_t obs_dim, theta_dim, action_dim;
+    int32_t hidden_layers, hidden[UPN_MAX_HIDDEN];
+    uint32_t steps_low, steps_high;
+    uint32_t padding[13]; /* so that the weights start on a cache line */
+};
+
+static const upn__format upn__policy_format = {"UPN-POLI", 1, sizeof(upn_policy),
+                                               "the file is not a policy"};
+
+#define UPN__INPUT_LIMIT 5.0f /* standard deviations */
+
+/* Where the parts of a policy lie. */
+typedef struct {
+    upn_mlp net;
+    int obs_dim, inputs, action_dim;
+    float *params, *mean, *scale;
+    char *text;
+} upn__parts;
+
+static upn_mlp upn__policy_net(const upn_policy *policy)
+{
+    int hidden[UPN_MAX_HIDDEN];
+    for (int l = 0; l < UPN_MAX_HIDDEN; l++)
+        hidden[l] = policy->hidden[l];
+    return upn_mlp_shape(policy->obs_dim + policy->theta_dim, policy->hidden_layers, hidden,
+                         policy->action_dim);
+}
+
+static size_t upn__policy_floats(const upn_mlp *net)
+{
+    return (size_t)upn_mlp_parameters(net) + 2 * (size_t)net->width[0];
+}
+
+static upn__parts upn__parts_of(const upn_policy *policy)
+{
+    upn__parts parts;
+    parts.net = upn__policy_net(policy);
+    parts.obs_dim = policy->obs_dim;
+    parts.inputs = parts.net.width[0];
+    parts.action_dim = policy->action_dim;
+    parts.params = (float *)(policy + 1);
+    parts.mean = parts.params + upn_mlp_parameters(&parts.net);
+    parts.scale = parts.mean + parts.inputs;
+    parts.text = (char *)(parts.scale + parts.inputs);
+    return parts;
+}
+
+/* The universal policy's state, s = [observation, theta], standardised. Returns how many of its
+   values were not finite. */
+static int upn__make_input(const upn__parts *policy, const float *obs, const double *theta,
+                           float *input)
+{
+    int unusable = 0;
+    for (int i = 0; i < policy->inputs; i++) {
+        int j = i - policy->obs_dim;
+        int finite = j < 0 ? upn__all_finite(obs + i, 1) : upn__finite(theta + j);
+        float value = !finite ? policy->mean[i] : j < 0 ? obs[i] : (float)theta[j];
+        input[i] = upn__clamp((value - policy->mean[i]) * policy->scale[i], UPN__INPUT_LIMIT);
+        unusable += !finite;
+    }
+    return unusable;
+}
+
+UPN_API int upn_act(const upn_policy *policy, const float *obs, const double *theta, float *action)
+{
+    float x[UPN_MAX_WIDTH], spare[UPN_MAX_WIDTH];
+    upn__parts parts = upn__parts_of(policy);
+    int unusable = upn__make_input(&parts, obs, theta, x);
+    const float *mean = upn__mlp_single(&parts.net, parts.params, x, spare);
+    for (int i = 0; i < parts.action_dim; i++)
+        action[i] = upn__clamp(mean[i], 1);
+    return unusable;
+}
+
+UPN_API upn_policy_info upn_policy_describe(const upn_policy *policy)
+{
+    upn_policy_info info;
+    info.obs_dim = policy->obs_dim;
+    info.action_dim = policy->action_dim;
+    info.theta_dim = policy->theta_dim;
+    info.hidden_layers = policy->hidden_layers;
+    for (int l = 0; l < UPN_MAX_HIDDEN; l++)
+        info.hidden[l] = policy->hidden[l];
+    info.steps = (int64_t)((uint64_t)policy->steps_high << 32 | policy->steps_low);
+    info.environment = upn__parts_of(policy).text;
+    return info;
+}
+
+static upn_status upn__check_shape(const upn_policy *shape, upn_error *error)
+{
+    UPN__REQUIRE_COUNT(shape->obs_dim, "obs_dim", 1, UPN_MAX_WIDTH);
+    UPN__REQUIRE_COUNT(shape->theta_dim, "theta_dim", 0, UPN_MAX_WIDTH);
+    UPN__REQUIRE_COUNT(shape->obs_dim + shape->theta_dim, "obs_dim + theta_dim", 1, UPN_MAX_WIDTH);
+    UPN__REQUIRE_COUNT(shape->action_dim, "action_dim", 1, UPN_MAX_WIDTH);
+    UPN__REQUIRE_COUNT(shape->hidden_layers, "hidden_layers", 0, UPN_MAX_HIDDEN);
+    for (int l = 0; l < shape->hidden_layers; l++)
+        UPN__REQUIRE_COUNT(shape->hidden[l], "hidden", 1, UPN_MAX_WIDTH);
+    return UPN_OK;
+}
+
+/* Weights no larger than this cannot overflow a layer, so every action is a number. */
+static int upn__sane_weights(const float *weights, int count)
+{
+    int sane = upn__all_finite(weights, (size_t)count);
+    for (int i = 0; sane && i < count; i++)
+        sane = fabsf(weights[i]) <= 1e15f;
+    return sane;
+}
+
+UPN_API upn_status upn_policy_view(const void *bytes, size_t size, const upn_policy **out,
+                                   upn_error *error)
+{
+    *out = NULL;
+    UPN__REQUIRE(bytes && (uintptr_t)bytes % 4 == 0, "bytes", "must be aligned to 4");
+    upn_status status = upn__check_frame(bytes, size, &upn__policy_format, error);
+    if (status != UPN_OK)
+        return status;
+
+    // a checksum only shows that the bytes are as they were written, so check their sense too
+    const upn_policy *policy = (const upn_policy *)bytes;
+    upn_error cause;
+    if (upn__check_shape(policy, &cause) != UPN_OK)
+        return upn__fail(error, UPN_ERROR_FORMAT, "the net is past the limits", cause.message);
+    upn_mlp net = upn__policy_net(policy);
+    if (size <= sizeof *policy + upn__policy_floats(&net) * sizeof(float) ||
+        ((const char *)bytes)[size - 1] != '\0')
+        return upn__damaged(error, "its size does not fit its net");
+    upn__parts parts = upn__parts_of(policy);
+    int sane = upn__sane_weights(parts.params, upn_mlp_parameters(&net)) &&
+               upn__all_finite(parts.mean, 2 * (size_t)parts.inputs);
+    for (int i = 0; sane && i < parts.inputs; i++)
+        sane = parts.scale[i] > 0;
+    if (!sane)
+        return upn__damaged(error, "a weight is out of range");
+
+    *out = policy;
+    return UPN_OK;
+}
+
+UPN_API const void *upn_policy_bytes(const upn_policy *policy, size_t *size)
+{
+    *size = policy->frame.size;
+    return policy;
+}
+
+UPN_API upn_status upn_policy_copy(const upn_policy *policy, upn_policy **out, upn_error *error)
+{
+    *out = (upn_policy *)upn__alloc(policy->frame.size);
+    if (!*out)
+        return upn__no_memory(error);
+    memcpy(*out, policy, policy->frame.size);
+    return UPN_OK;
+}
+
+UPN_API void upn_policy_destroy(upn_policy *policy)
+{
+    upn__free(policy);
+}
+
+/* ==== [trainer] The trainer's settings and memory ============================================= */
+
+#define UPN__BLOCK 128     /* rows that go through a net together */
+#define UPN__MAX_SHARDS 32 /* pieces of a minibatch whose gradients are found in parallel */
+
+/* What a random stream is for. */
+enum {
+    UPN__FOR_WEIGHTS,
+    UPN__FOR_ROLLOUT,
+    UPN__FOR_SHUFFLE,
+    UPN__FOR_FIRST_EPISODE
+};
+
+/* Episodes that ended in some stretch of training. */
+typedef struct {
+    double episodes, total_reward, diverged;
+} upn__tally;
+
+/* What makes two runs the same run. Only doubles and 64-bit integers, so that it has no padding. */
+typedef struct {
+    int64_t steps;
+    uint64_t seed;
+    int64_t obs_dim, action_dim, theta_dim, max_steps, hide_theta, hidden[UPN_MAX_HIDDEN];
+    int64_t envs, horizon, epochs, minibatch;
+    double learning_rate, final_learning_rate, gamma, lambda, clip;
+    double value_weight, entropy_weight, max_gradient_norm, initial_log_std;
+    uint64_t environment; /* the text's checksum */
+} upn__settings;
+
+/* The start of everything that lasts from one iteration to the next; see upn__lay_out. */
+typedef struct {
+    upn__frame frame;
+    uint32_t padding;
+    upn__settings settings;
+    int64_t iteration, updates;
+    double observed;       /* observations in the normaliser */
+    double return_squares; /* the sum, over all steps, of the discounted return squared */
+    upn__tally curve[UPN_CURVE_POINTS];
+} upn__state;
+
+/* An episode in progress. After it in memory come theta[theta_dim], obs[obs_dim] and
+   actions[max_steps, action_dim]. */
+typedef struct {
+    uint64_t seed;
+    int64_t steps;
+    double total_reward, discounted_reward;
+} upn__episode;
+
+/* What one environment's rollout adds to the statistics. After it in memory come the sums of
+   obs - mean, and of its square: [2, obs_dim] doubles. */
+typedef struct {
+    upn__tally ended;
+    double observed, return_squares;
+} upn__harvest;
+
+/* One thread's working memory. */
+typedef struct {
+    float *samples, *tape, *scratch;
+} upn__workspace;
+
+struct upn_ppo {
+    upn_ppo_config config;
+    simprior_env env;
+    upn__pool *pool;
+    void *memory;
+    void **instances; /* [envs] */
+    upn__workspace *workspaces;
+
+    // sizes
+    upn_mlp actor, critic;
+    int64_t iterations;
+    int batch, minibatches, shards;
+    int critic_at, log_std_at, parameters; /* places in the parameter vector; the actor is first */
+    int sample_floats, gradient_floats;
+    size_t state_bytes, policy_bytes, episode_bytes, harvest_bytes;
+
+    // the state, in one piece: this is the checkpoint
+    upn__state *state;
+    float *params, *moments;
+    double *obs_mean, *obs_variance;
+    char *episodes; /* [envs] */
+
+    // the policy, rewritten from the state after each iteration
+    upn_policy *policy;
+    upn__parts parts;
+
+    // one iteration's experience: sample t of environment e is number e * horizon + t
+    float *samples;              /* [batch]: input[inputs], action[action_dim], log probability */
+    upn_transition *transitions; /* [batch] */
+    char *harvests;              /* [envs] */
+    float advantage_mean, advantage_scale;
+
+    // one update
+    int *order; /* [batch], shuffled */
+    const int *minibatch;
+    int minibatch_size;
+    float *gradients; /* [shards] */
+    float *gradient;
+};
+
+UPN_API upn_ppo_config upn_ppo_default_config(void)
+{
+    upn_ppo_config config;
+    memset(&config, 0, sizeof config);
+    config.steps = 4000000;
+    config.seed = 1;
+    config.hidden_layers = 2;
+    config.hidden[0] = config.hidden[1] = 64;
+    config.envs = 128;
+    config.horizon = 64;
+    config.epochs = 5;
+    config.minibatch = 1024;
+    config.learning_rate = 1e-3;
+    config.final_learning_rate = 0;
+    config.gamma = 0.99;
+    config.lambda = 0.95;
+    config.clip = 0.2;
+    config.value_weight = 0.5;
+    config.entropy_weight = 0;
+    config.max_gradient_norm = 0.5;
+    config.initial_log_std = -0.2;
+    config.environment = "";
+    config.workers = upn_default_workers();
+    return config;
+}
+
+static upn_status upn__check_env(const simprior_env *env, upn_error *error)
+{
+    UPN__REQUIRE(env && env->open && env->close && env->reset && env->step, "env",
+                 "needs open, close, reset and step");
+    UPN__REQUIRE_COUNT(env->theta_dim, "theta_dim", 0, UPN_MAX_WIDTH);
+    UPN__REQUIRE_COUNT(env->max_steps, "max_steps", 1, UPN_MAX_STEPS);
+    return UPN_OK;
+}
+
+static upn_status upn__check_config(const upn_ppo_config *config, upn_error *error)
+{
+#define UPN__REQUIRE_REAL(field, low, high)                                                        \
+    UPN__REQUIRE(upn__within(&config->field, low, high), #field, "must be from " #low " to " #high)
+
+    UPN__REQUIRE(config, "config", "must not be NULL");
+    UPN__REQUIRE_COUNT(config->steps, "steps", 1, 1000000000000);
+    UPN__REQUIRE_COUNT(config->envs, "envs", 1, UPN_MAX_ENVS);
+    UPN__REQUIRE_COUNT(config->horizon, "horizon", 1, UPN_MAX_STEPS);
+    UPN__REQUIRE_COUNT((int64_t)config->envs * config->horizon, "envs * horizon", 1, 100000000);
+    UPN__REQUIRE_COUNT(config->epochs, "epochs", 1, 1000);
+    UPN__REQUIRE(config->minibatch >= 1, "minibatch", "must be at least 1");
+    UPN__REQUIRE_REAL(learning_rate, 0, 1);
+    UPN__REQUIRE_REAL(final_learning_rate, 0, 1);
+    UPN__REQUIRE_REAL(gamma, 0, 1);
+    UPN__REQUIRE_REAL(lambda, 0, 1);
+    UPN__REQUIRE_REAL(clip, 1e-6, 1e6);
+    UPN__REQUIRE_REAL(value_weight, 0, 1e6);
+    UPN__REQUIRE_REAL(entropy_weight, 0, 1e6);
+    UPN__REQUIRE_REAL(max_gradient_norm, 1e-6, 1e30);
+    UPN__REQUIRE_REAL(initial_log_std, -10, 2);
+    UPN__REQUIRE(config->environment && strlen(config->environment) <= UPN_MAX_TEXT, "environment",
+                 "must be text of at most " UPN__TEXT(UPN_MAX_TEXT) " bytes");
+    return upn__check_workers(&config->workers, error);
+}
+
+/* The header of the policy that this config trains. */
+static upn_policy upn__shape_for(const upn_ppo_config *config, const simprior_env *env)
+{
+    upn_policy shape;
+    memset(&shape, 0, sizeof shape);
+    shape.obs_dim = env->obs_dim;
+    shape.theta_dim = config->hide_theta ? 0 : env->theta_dim;
+    shape.action_dim = env->action_dim;
+    shape.hidden_layers = config->hidden_layers;
+    for (int l = 0; l < config->hidden_layers && l < UPN_MAX_HIDDEN; l++)
+        shape.hidden[l] = config->hidden[l];
+    return shape;
+}
+
+/* Works out every size, and returns 0 if one of them could not be held. */
+static int upn__measure(upn_ppo *ppo, const upn_policy *shape)
+{
+    const upn_ppo_config *config = &ppo->config;
+    const simprior_env *env = &ppo->env;
+
+    ppo->actor = ppo->critic = upn__policy_net(shape);
+    ppo->critic.width[ppo->critic.layers] = 1;
+    ppo->critic_at = (int)(upn__whole_lines(4 * (uint64_t)upn_mlp_parameters(&ppo->actor)) / 4);
+    ppo->log_std_at = ppo->critic_at + upn_mlp_parameters(&ppo->critic);
+    ppo->parameters = ppo->log_std_at + env->action_dim;
+    ppo->gradient_floats = (int)(upn__whole_lines(4 * (uint64_t)ppo->parameters) / 4);
+    ppo->sample_floats = ppo->actor.width[0] + env->action_dim + 1;
+
+    // none of these depends on the workers, so neither does the order of any sum
+    ppo->batch = config->envs * config->horizon;
+    ppo->iterations = (config->steps - 1) / ppo->batch + 1;
+    ppo->minibatches = (ppo->batch - 1) / config->minibatch + 1;
+    ppo->shards = UPN__MIN((ppo->batch / ppo->minibatches - 1) / UPN__BLOCK + 1, UPN__MAX_SHARDS);
+
+    uint64_t episode = sizeof(upn__episode) + sizeof(double) * env->theta_dim +
+                       sizeof(float) * (env->obs_dim + (uint64_t)env->max_steps * env->action_dim);
+    ppo->episode_bytes = (size_t)upn__whole_lines(episode);
+    ppo->harvest_bytes =
+        (size_t)upn__whole_lines(sizeof(upn__harvest) + 2 * sizeof(double) * env->obs_dim);
+    ppo->policy_bytes = sizeof *shape + upn__policy_floats(&ppo->actor) * sizeof(float) +
+                        strlen(config->environment) + 1;
+    return episode <= UPN__MAX_BYTES;
+}
+
+/* Places the trainer's arrays in `memory`, and returns their size. NULL just asks for the size. */
+static uint64_t upn__lay_out(upn_ppo *ppo, void *memory)
+{
+    upn__arena arena = {(char *)memory, 0};
+    uint64_t envs = (uint64_t)ppo->config.envs, batch = (uint64_t)ppo->batch;
+
+    ppo->state = UPN__TAKE(&arena, upn__state, 1);
+    ppo->params = UPN__TAKE(&arena, float, ppo->parameters);
+    ppo->moments = UPN__TAKE(&arena, float, 2 * ppo->parameters);
+    ppo->obs_mean = UPN__TAKE(&arena, double, ppo->env.obs_dim);
+    ppo->obs_variance = UPN__TAKE(&arena, double, ppo->env.obs_dim);
+    ppo->episodes = UPN__TAKE(&arena, char, envs * ppo->episode_bytes);
+    ppo->state_bytes = (size_t)arena.used;
+
+    ppo->policy = (upn_policy *)upn__take(&arena, ppo->policy_bytes);
+    ppo->instances = UPN__TAKE(&arena, void *, envs);
+    ppo->samples = UPN__TAKE(&arena, float, batch * ppo->sample_floats);
+    ppo->transitions = UPN__TAKE(&arena, upn_transition, batch);
+    ppo->harvests = UPN__TAKE(&arena, char, envs * ppo->harvest_bytes);
+    ppo->order = UPN__TAKE(&arena, int, batch);
+    ppo->gradients = UPN__TAKE(&arena, float, (uint64_t)ppo->shards * ppo->gradient_floats);
+    ppo->gradient = UPN__TAKE(&arena, float, ppo->gradient_floats);
+
+    ppo->workspaces = UPN__TAKE(&arena, upn__workspace, ppo->config.workers.threads);
+    for (int t = 0; t < ppo->config.workers.threads; t++) {
+        upn__workspace space;
+        space.samples = UPN__TAKE(&arena, float, UPN__BLOCK * ppo->sample_floats);
+        space.tape = UPN__TAKE(&arena, float, UPN__BLOCK *upn_mlp_units(&ppo->actor));
+        space.scratch = UPN__TAKE(&arena, float, UPN__BLOCK *upn_mlp_units(&ppo->actor));
+        if (memory)
+            ppo->workspaces[t] = space;
+    }
+    return arena.used;
+}
+
+static upn_status upn__open(const simprior_env *env, void **instance, upn_error *error)
+{
+    *instance = env->open(env->user);
+    return *instance ? UPN_OK
+                     : upn__fail(error, UPN_ERROR_MEMORY, "env", "could not open an instance");
+}
+
+/* Checks the settings, then gets all the memory, threads and instances that training will use. */
+static upn_status upn__trainer_create(const upn_ppo_config *config, const simprior_env *env,
+                                      upn_ppo **out, upn_error *error)
+{
+    upn_status status;
+    *out = NULL;
+    if ((status = upn__check_env(env, error)) || (status = upn__check_config(config, error)))
+        return status;
+    upn_policy shape = upn__shape_for(config, env);
+    if ((status = upn__check_shape(&shape, error)))
+        return status;
+
+    upn_ppo plan;
+    memset(&plan, 0, sizeof plan);
+    plan.config = *config;
+    plan.env = *env;
+    uint64_t bytes = upn__measure(&plan, &shape) ? upn__lay_out(&plan, NULL) : UINT64_MAX;
+    UPN__REQUIRE(bytes <= UPN__MAX_BYTES, "envs, horizon, hidden and max_steps",
+                 "together need more than " UPN__TEXT(UPN_MAX_MEGABYTES) " MB");
+
+    upn_ppo *ppo = (upn_ppo *)upn__alloc(sizeof *ppo);
+    plan.memory = upn__alloc((size_t)bytes);
+    if (!ppo || !plan.memory) {
+        upn__free(ppo);
+        upn__free(plan.memory);
+        return upn__no_memory(error);
+    }
+    *ppo = plan;
+    upn__lay_out(ppo, ppo->memory);
+
+    // the policy keeps the only copy of the caller's text
+    *ppo->policy = shape;
+    ppo->parts = upn__parts_of(ppo->policy);
+    memcpy(ppo->parts.text, config->environment, strlen(config->environment) + 1);
+    ppo->config.environment = ppo->parts.text;
+
+    for (int e = 0; e < config->envs && status == UPN_OK; e++)
+        if (upn__is_mine(&config->workers, e))
+            status = upn__open(env, &ppo->instances[e], error);
+    if (status != UPN_OK || (status = upn__pool_create(&config->workers, &ppo->pool, error))) {
+        upn_ppo_destroy(ppo);
+        return status;
+    }
+    *out = ppo;
+    return UPN_OK;
+}
+
+UPN_API void upn_ppo_destroy(upn_ppo *ppo)
+{
+    if (!ppo)
+        return;
+    upn__pool_destroy(ppo->pool);
+    for (int e = 0; e < ppo->config.envs; e++)
+        if (ppo->instances[e])
+            ppo->env.close(ppo->instances[e]);
+    upn__free(ppo->memory);
+    upn__free(ppo);
+}
+
+/* ==== [rollout] Collecting experience ========================================================= */
+
+/* One environment and its open episode. */
+typedef struct {
+    void *instance;
+    upn__episode *episode;
+    double *theta;
+    float *obs, *actions;
+} upn__slot;
+
+static upn__slot upn__slot_at(const upn_ppo *ppo, int e)
+{
+    upn__slot slot;
+    slot.instance = ppo->instances[e];
+    slot.episode = (upn__episode *)(ppo->episodes + e * ppo->episode_bytes);
+    slot.theta = (double *)(slot.episode + 1);
+    slot.obs = (float *)(slot.theta + ppo->env.theta_dim);
+    slot.actions = slot.obs + ppo->env.obs_dim;
+    return slot;
+}
+
+static upn__harvest *upn__harvest_at(const upn_ppo *ppo, int e)
+{
+    return (upn__harvest *)(ppo->harvests + e * ppo->harvest_bytes);
+}
+
+/* New physics for each episode is what makes the policy universal. */
+static void upn__begin_episode(const simprior_env *env, upn__slot slot, upn_rng *rng)
+{
+    memset(slot.episode, 0, sizeof *slot.episode);
+    slot.episode->seed = upn_rng_next(rng);
+    for (int i = 0; i < env->theta_dim; i++)
+        slot.theta[i] = upn_rng_uniform(rng);
+    env->reset(slot.instance, slot.theta, slot.episode->seed, slot.obs);
+}
+
+/* Steps the environment, unless it has already broken down. A step that breaks it earns 0. */
+static simprior_outcome upn__step(const simprior_env *env, void *instance, const float *action,
+                                  float *obs, float *reward)
+{
+    simprior_outcome outcome = SIMPRIOR_DIVERGED;
+    *reward = 0;
+    if (upn__all_finite(obs, (size_t)env->obs_dim))
+        outcome = env->step(instance, action, obs, reward);
+    if (outcome != SIMPRIOR_DIVERGED && upn__all_finite(obs, (size_t)env->obs_dim) &&
+        upn__all_finite(reward, 1))
+        return outcome;
+    *reward = 0;
+    return SIMPRIOR_DIVERGED;
+}
+
+/* What a diverged episode earned cannot be trusted, but breaking down must not wipe out costs. */
+static double upn__episode_return(double total_reward, simprior_outcome outcome)
+{
+    return outcome == SIMPRIOR_DIVERGED && total_reward > 0 ? 0 : total_reward;
+}
+
+static void upn__note_observation(const upn_ppo *ppo, const float *obs, upn__harvest *harvest)
+{
+    double *sums = (double *)(harvest + 1), *squares = sums + ppo->env.obs_dim;
+    for (int i = 0; i < ppo->env.obs_dim; i++) {
+        double deviation = obs[i] - ppo->obs_mean[i];
+        sums[i] += deviation;
+        squares[i] += deviation * deviation;
+    }
+    harvest->observed++;
+}
+
+/* Fills a sample: the input s, an action a ~ N(actor(s), std^2), and log pi(a | s) without its
+   constant. The environment gets the action clipped. */
+static void upn__explore(const upn_ppo *ppo, upn__slot slot, upn_rng *rng, upn__harvest *harvest,
+                         float *sample, float *clipped)
+{
+    float x[UPN_MAX_WIDTH], spare[UPN_MAX_WIDTH];
+    if (upn__make_input(&ppo->parts, slot.obs, slot.theta, sample) == 0)
+        upn__note_observation(ppo, slot.obs, harvest);
+    memcpy(x, sample, ppo->parts.inputs * sizeof *x);
+    const float *mean = upn__mlp_single(&ppo->actor, ppo->params, x, spare);
+
+    const float *log_std = ppo->params + ppo->log_std_at;
+    float *action = sample + ppo->parts.inputs, log_probability = 0;
+    for (int i = 0; i < ppo->env.action_dim; i++) {
+        float z = upn_rng_normal(rng);
+        action[i] = mean[i] + expf(log_std[i]) * z;
+        clipped[i] = upn__clamp(action[i], 1);
+        log_probability -= 0.5f * z * z + log_std[i];
+    }
+    action[ppo->env.action_dim] = log_probability;
+}
+
+/* V of the state that the environment is in now. */
+static float upn__value_now(const upn_ppo *ppo, upn__slot slot)
+{
+    float x[UPN_MAX_WIDTH], spare[UPN_MAX_WIDTH];
+    upn__make_input(&ppo->parts, slot.obs, slot.theta, x);
+    return *upn__mlp_single(&ppo->critic, ppo->params + ppo->critic_at, x, spare);
+}
+
+/* V of every sample in a rollout, in blocks. Inside an episode it is also the previous step's
+   next value. */
+static void upn__fill_values(const upn_ppo *ppo, const float *samples, upn_transition *steps,
+                             float *tape)
+{
+    for (int first = 0; first < ppo->config.horizon; first += UPN__BLOCK) {
+        int rows = UPN__MIN(UPN__BLOCK, ppo->config.horizon - first);
+        upn_matrix x = upn__rows(samples + (size_t)first * ppo->sample_floats, ppo->sample_floats);
+        const float *values =
+            upn_mlp_forward(&ppo->critic, ppo->params + ppo->critic_at, x, rows, tape);
+        for (int t = first; t < first + rows; t++) {
+            steps[t].value = values[t - first];
+            if (t > 0 && !steps[t - 1].last)
+                steps[t - 1].next_value = steps[t].value;
+        }
+    }
+}
+
+/* The job of running environment e for a whole horizon, which keeps its memory in the cache. */
+static void upn__rollout(void *context, int e, int thread)
+{
+    const upn_ppo *ppo = (const upn_ppo *)context;
+    const upn_ppo_config *config = &ppo->config;
+    const simprior_env *env = &ppo->env;
+    upn__slot slot = upn__slot_at(ppo, e);
+    upn__episode *episode = slot.episode;
+    upn__harvest *harvest = (upn__harvest *)memset(upn__harvest_at(ppo, e), 0, ppo->harvest_bytes);
+    float *samples = ppo->samples + (size_t)e * config->horizon * ppo->sample_floats;
+    upn_transition *steps = ppo->transitions + (size_t)e * config->horizon;
+    upn_rng rng = upn_rng_stream(config->seed, UPN__FOR_ROLLOUT,
+                                 (uint64_t)ppo->state->iteration * config->envs + e);
+
+    for (int t = 0; t < config->horizon; t++) {
+        // act, and keep the action so that a checkpoint can replay the episode
+        float *action = slot.actions + episode->steps++ * env->action_dim;
+        upn__explore(ppo, slot, &rng, harvest, samples + (size_t)t * ppo->sample_floats, action);
+        simprior_outcome outcome =
+            upn__step(env, slot.instance, action, slot.obs, &steps[t].reward);
+
+        episode->total_reward += steps[t].reward;
+        episode->discounted_reward = config->gamma * episode->discounted_reward + steps[t].reward;
+        harvest->return_squares += episode->discounted_reward * episode->discounted_reward;
+
+        // a fall has no future, but a time limit or the rollout's end only hides it: bootstrap
+        steps[t].last = outcome != SIMPRIOR_RUNNING || episode->steps == env->max_steps;
+        int cut_short = outcome == SIMPRIOR_RUNNING && (steps[t].last || t == config->horizon - 1);
+        steps[t].next_value = cut_short ? upn__value_now(ppo, slot) : 0;
+
+        if (steps[t].last) {
+            harvest->ended.episodes++;
+            harvest->ended.total_reward += upn__episode_return(episode->total_reward, outcome);
+            harvest->ended.diverged += outcome == SIMPRIOR_DIVERGED;
+            upn__begin_episode(env, slot, &rng);
+        }
+    }
+    upn__fill_values(ppo, samples, steps, ppo->workspaces[thread].tape);
+}
+
+/* Schulman et al. 2016, equation 16: A_t = delta_t + gamma lambda A_{t+1} within an episode,
+   where delta_t = r_t + gamma V(s_{t+1}) - V(s_t). */
+UPN_API void upn_gae(upn_transition *steps, int count, double reward_scale, double gamma,
+                     double lambda)
+{
+    double advantage = 0;
+    for (int t = count - 1; t >= 0; t--) {
+        upn_transition *step = &steps[t];
+        double delta = reward_scale * step->reward + gamma * step->next_value - step->value;
+        advantage = delta + (step->last ? 0 : gamma * lambda * advantage);
+        step->advantage = (float)advantage;
+    }
+}
+
+static void upn__estimate_advantages(upn_ppo *ppo)
+{
+    const upn_ppo_config *config = &ppo->config;
+
+    // rewards are measured in root-mean-square discounted returns, so values are near 1 in any task
+    for (int e = 0; e < config->envs; e++)
+        ppo->state->return_squares += upn__harvest_at(ppo, e)->return_squares;
+    double steps = (double)(ppo->state->iteration + 1) * ppo->batch;
+    double reward_scale = 1 / sqrt(ppo->state->return_squares / steps + 1e-60);
+
+    for (int e = 0; e < config->envs; e++)
+        upn_gae(ppo->transitions + (size_t)e * config->horizon, config->horizon, reward_scale,
+                config->gamma, config->lambda);
+
+    // the objective sees advantages standardised over the batch
+    double sum = 0, squares = 0;
+    for (int i = 0; i < ppo->batch; i++) {
+        double advantage = ppo->transitions[i].advantage;
+        sum += advantage;
+        squares += advantage * advantage;
+    }
+    double mean = sum / ppo->batch, variance = UPN__MAX(squares / ppo->batch - mean * mean, 0);
+    ppo->advantage_mean = (float)mean;
+    ppo->advantage_scale = (float)(1 / (sqrt(variance) + 1e-8));
+}
+
+/* ==== [update] The clipped objective and its gradient ========================================= */
+
+/* The actor's loss on one sample is -min(r A, clip(r, 1 - epsilon, 1 + epsilon) A), where
+   r = pi(a | s) / pi_old(a | s) (Schulman et al. 2017, equation 7), less a bonus for entropy.
+   This replaces the means in y[rows, action_dim] by the loss's gradient, and adds to d_log_std. */
+static void upn__actor_loss(const upn_ppo *ppo, const int *picks, upn_matrix x, int rows, float *y,
+                            float *d_log_std)
+{
+    int actions = ppo->env.action_dim;
+    const float *log_std = ppo->params + ppo->log_std_at;
+    float clip = (float)ppo->config.clip, entropy_weight = (float)ppo->config.entropy_weight;
+    float inverse_std[UPN_MAX_WIDTH];
+    for (int i = 0; i < actions; i++)
+        inverse_std[i] = expf(-log_std[i]);
+
+    for (int row = 0; row < rows; row++, y += actions) {
+        const float *action = x.data + row * x.row + ppo->parts.inputs;
+        float advantage =
+            (ppo->transitions[picks[row]].advantage - ppo->advantage_mean) * ppo->advantage_scale;
+
+        // z = (a - mean) / std, and log pi = -sum(z^2 / 2 + log std)
+        float *z = y, log_ratio = -action[actions];
+        for (int i = 0; i < actions; i++) {
+            z[i] = (action[i] - y[i]) * inverse_std[i];
+            log_ratio -= 0.5f * z[i] * z[i] + log_std[i];
+        }
+        float ratio = expf(upn__clamp(log_ratio, 20));
+
+        // where the clipped term is the smaller, the loss is flat
+        int clipped = advantage > 0 ? ratio > 1 + clip : ratio < 1 - clip;
+        float d_log_pi = clipped ? 0 : -ratio * advantage;
+        for (int i = 0; i < actions; i++) {
+            d_log_std[i] += d_log_pi * (z[i] * z[i] - 1) - entropy_weight;
+            y[i] = d_log_pi * z[i] * inverse_std[i];
+        }
+    }
+}
+
+/* The critic's loss is value_weight (V - R)^2, with R = V_old + A. */
+static void upn__critic_loss(const upn_ppo *ppo, const int *picks, int rows, float *y)
+{
+    for (int row = 0; row < rows; row++) {
+        const upn_transition *step = &ppo->transitions[picks[row]];
+        y[row] = 2 * (float)ppo->config.value_weight * (y[row] - step->value - step->advantage);
+    }
+}
+
+/* Where piece i starts when `total` things are cut into near-equal pieces. */
+static int upn__cut(int total, int pieces, int i)
+{
+    return (int)((int64_t)total * i / pieces);
+}
+
+/* The job of summing the loss's gradient over one shard of the minibatch. */
+static void upn__shard_gradient(void *context, int shard, int thread)
+{
+    const upn_ppo *ppo = (const upn_ppo *)context;
+    const upn__workspace *space = &ppo->workspaces[thread];
+    const float *critic = ppo->params + ppo->critic_at;
+    float *gradient = ppo->gradients + (size_t)shard * ppo->gradient_floats;
+    upn_matrix x = upn__rows(space->samples, ppo->sample_floats);
+    memset(gradient, 0, ppo->parameters * sizeof *gradient);
+
+    int end = upn__cut(ppo->minibatch_size, ppo->shards, shard + 1);
+    for (int at = upn__cut(ppo->minibatch_size, ppo->shards, shard); at < end; at += UPN__BLOCK) {
+        int rows = UPN__MIN(UPN__BLOCK, end - at);
+        const int *picks = ppo->minibatch + at;
+        for (int row = 0; row < rows; row++)
+            memcpy(space->samples + row * x.row, ppo->samples + picks[row] * x.row,
+                   x.row * sizeof(float));
+
+        float *y = upn_mlp_forward(&ppo->actor, ppo->params, x, rows, space->tape);
+        upn__actor_loss(ppo, picks, x, rows, y, gradient + ppo->log_std_at);
+        upn_mlp_backward(&ppo->actor, ppo->params, x, rows, space->tape, space->scratch, gradient);
+
+        y = upn_mlp_forward(&ppo->critic, critic, x, rows, space->tape);
+        upn__critic_loss(ppo, picks, rows, y);
+        upn_mlp_backward(&ppo->critic, critic, x, rows, space->tape, space->scratch,
+                         gradient + ppo->critic_at);
+    }
+}
+
+/* The gradient of the loss summed over some samples. Shards are added in a fixed order. */
+static void upn__gradient(upn_ppo *ppo, const int *picks, int count)
+{
+    ppo->minibatch = picks;
+    ppo->minibatch_size = count;
+    upn__run(ppo->pool, upn__shard_gradient, ppo, ppo->shards);
+    upn__share(&ppo->config.workers, ppo->gradients, ppo->gradient_floats * sizeof(float),
+               ppo->shards);
+    upn__sum_rows(ppo->actor.kernel, upn__rows(ppo->gradients, ppo->gradient_floats), ppo->shards,
+                  ppo->parameters, NULL, ppo->gradient);
+}
+
+/* One Adam step on the mean gradient, shortened to max_gradient_norm if it is longer. */
+static void upn__descend(upn_ppo *ppo, double learning_rate)
+{
+    float squares;
+    upn__gemv(upn__kernels_for(ppo->actor.kernel), 1, ppo->parameters, ppo->gradient, 0,
+              ppo->gradient, NULL, 0, &squares, 1);
+    if (!upn__all_finite(&squares, 1))
+        return;
+    double gain = UPN__MIN(1.0 / ppo->minibatch_size,
+                           ppo->config.max_gradient_norm / (sqrtf(squares) + 1e-12));
+    upn_adam(ppo->actor.kernel, ppo->parameters, ppo->params, ppo->gradient, (float)gain,
+             ppo->moments, learning_rate, ++ppo->state->updates);
+
+    // noise that has vanished or swamped the actions would overflow the loss
+    for (float *log_std = ppo->params + ppo->log_std_at; log_std < ppo->params + ppo->parameters;
+         log_std++)
+        *log_std = upn__clamp(*log_std, 10);
+}
+
+static void upn__update(upn_ppo *ppo)
+{
+    const upn_ppo_config *config = &ppo->config;
+    double done = (double)ppo->state->iteration / (double)ppo->iterations;
+    double rate = (1 - done) * config->learning_rate + done * config->final_learning_rate;
+    upn_rng rng = upn_rng_stream(config->seed, UPN__FOR_SHUFFLE, (uint64_t)ppo->state->iteration);
+
+    for (int epoch = 0; epoch < config->epochs; epoch++) {
+        // Fisher-Yates, building the permutation as it goes
+        for (int i = 0; i < ppo->batch; i++) {
+            int j = (int)((upn_rng_next(&rng) >> 32) * (uint64_t)(i + 1) >> 32);
+            ppo->order[i] = ppo->order[j];
+            ppo->order[j] = i;
+        }
+        for (int m = 0; m < ppo->minibatches; m++) {
+            int first = upn__cut(ppo->batch, ppo->minibatches, m);
+            upn__gradient(ppo, ppo->order + first,
+                          upn__cut(ppo->batch, ppo->minibatches, m + 1) - first);
+            upn__descend(ppo, rate);
+        }
+    }
+}
+
+/* ==== [ppo] The iteration, and its statistics ================================================= */
+
+#define UPN__RECENT_EPISODES 200
+
+/* Merges the rollout's observations into the running mean and variance (Chan et al. 1979). */
+static void upn__update_normaliser(upn_ppo *ppo)
+{
+    int dim = ppo->env.obs_dim;
+    double old = ppo->state->observed;
+    for (int e = 0; e < ppo->config.envs; e++)
+        ppo->state->observed += upn__harvest_at(ppo, e)->observed;
+    double all = ppo->state->observed;
+
+    for (int i = 0; i < dim && all > 0; i++) {
+        double sum = 0, squares = old * ppo->obs_variance[i];
+        for (int e = 0; e < ppo->config.envs; e++) {
+            const double *sums = (const double *)(upn__harvest_at(ppo, e) + 1);
+            sum += sums[i];
+            squares += sums[dim + i];
+        }
+        ppo->obs_mean[i] += sum / all;
+        ppo->obs_variance[i] = UPN__MAX(squares / all - (sum / all) * (sum / all), 0);
+    }
+}
+
+static void upn__add_tally(upn__tally *to, const upn__tally *more)
+{
+    to->episodes += more->episodes;
+    to->total_reward += more->total_reward;
+    to->diverged += more->diverged;
+}
+
+/* Rewrites the policy from the trainer's state. */
+static void upn__publish(upn_ppo *ppo)
+{
+    upn__parts *parts = &ppo->parts;
+    memcpy(parts->params, ppo->params, upn_mlp_parameters(&ppo->actor) * sizeof(float));
+
+    // theta is uniform on [0, 1], so its mean and variance are known
+    for (int i = 0; i < parts->inputs; i++) {
+        double variance = i < parts->obs_dim ? ppo->obs_variance[i] : 1.0 / 12;
+        parts->mean[i] = i < parts->obs_dim ? (float)ppo->obs_mean[i] : 0.5f;
+        parts->scale[i] = (float)(1 / sqrt(UPN__MIN(variance, 1e70) + 1e-8));
+    }
+
+    uint64_t steps = (uint64_t)ppo->state->iteration * ppo->batch;
+    ppo->policy->steps_low = (uint32_t)steps;
+    ppo->policy->steps_high = (uint32_t)(steps >> 32);
+    upn__seal(&ppo->policy->frame, &upn__policy_format, ppo->policy_bytes);
+}
+
+UPN_API int upn_ppo_iterate(upn_ppo *ppo)
+{
+    const upn_workers *workers = &ppo->config.workers;
+    int envs = ppo->config.envs;
+    size_t horizon = (size_t)ppo->config.horizon;
+    if (ppo->state->iteration == ppo->iterations)
+        return 0;
+
+    // collect experience with the policy as it is
+    upn__run(ppo->pool, upn__rollout, ppo, envs);
+    upn__share(workers, ppo->samples, horizon * ppo->sample_floats * sizeof(float), envs);
+    upn__share(workers, ppo->transitions, horizon * sizeof(upn_transition), envs);
+    upn__share(workers, ppo->harvests, ppo->harvest_bytes, envs);
+    upn__share(workers, ppo->episodes, ppo->episode_bytes, envs);
+
+    // learn from it; the normaliser moves last, so the update sees the inputs that the actor saw
+    upn__estimate_advantages(ppo);
+    upn__update(ppo);
+    upn__update_normaliser(ppo);
+
+    int64_t point = ppo->state->iteration++ * UPN_CURVE_POINTS / ppo->iterations;
+    for (int e = 0; e < envs; e++)
+        upn__add_tally(&ppo->state->curve[point], &upn__harvest_at(ppo, e)->ended);
+    upn__publish(ppo);
+    return 1;
+}
+
+static void upn__first_episode(void *context, int e, int thread)
+{
+    const upn_ppo *ppo = (const upn_ppo *)context;
+    upn_rng rng = upn_rng_stream(ppo->config.seed, UPN__FOR_FIRST_EPISODE,
+                                 (uint64_t)ppo->state->iteration * ppo->config.envs + e);
+    upn__begin_episode(&ppo->env, upn__slot_at(ppo, e), &rng);
+    (void)thread;
+}
+
+UPN_API upn_status upn_ppo_create(const upn_ppo_config *config, const simprior_env *env,
+                                  upn_ppo **out, upn_error *error)
+{
+    upn_status status = upn__trainer_create(config, env, out, error);
+    upn_ppo *ppo = *out;
+    if (!ppo)
+        return status;
+
+    // the actor starts near zero, so the first actions are nearly pure noise
+    upn_rng rng = upn_rng_stream(config->seed, UPN__FOR_WEIGHTS, 0);
+    upn_mlp_init(&ppo->actor, 0.01f, &rng, ppo->params);
+    upn_mlp_init(&ppo->critic, 1, &rng, ppo->params + ppo->critic_at);
+    for (int i = 0; i < env->action_dim; i++)
+        ppo->params[ppo->log_std_at + i] = (float)config->initial_log_std;
+    for (int i = 0; i < env->obs_dim; i++)
+        ppo->obs_variance[i] = 1;
+
+    upn__run(ppo->pool, upn__first_episode, ppo, config->envs);
+    upn__share(&config->workers, ppo->episodes, ppo->episode_bytes, config->envs);
+    upn__publish(ppo);
+    return UPN_OK;
+}
+
+UPN_API upn_status upn_train(const upn_ppo_config *config, const simprior_env *env,
+                             upn_policy **out, upn_error *error)
+{
+    upn_ppo *ppo;
+    upn_status status = upn_ppo_create(config, env, &ppo, error);
+    *out = NULL;
+    if (!ppo)
+        return status;
+    while (upn_ppo_iterate(ppo))
+        continue;
+    status = upn_policy_copy(ppo->policy, out, error);
+    upn_ppo_destroy(ppo);
+    return status;
+}
+
+UPN_API const upn_policy *upn_ppo_policy(const upn_ppo *ppo)
+{
+    return ppo->policy;
+}
+
+UPN_API upn_stats upn_ppo_stats(const upn_ppo *ppo)
+{
+    upn__tally all = {0, 0, 0}, recent = {0, 0, 0};
+    for (int point = UPN_CURVE_POINTS - 1; point >= 0; point--) {
+        upn__add_tally(&all, &ppo->state->curve[point]);
+        if (recent.episodes < UPN__RECENT_EPISODES)
+            recent = all;
+    }
+    double log_std = 0;
+    for (int i = ppo->log_std_at; i < ppo->parameters; i++)
+        log_std += ppo->params[i];
+
+    upn_stats stats;
+    stats.steps = ppo->state->iteration * ppo->batch;
+    stats.total_steps = ppo->iterations * ppo->batch;
+    stats.episodes = (int64_t)all.episodes;
+    stats.diverged = (int64_t)all.diverged;
+    stats.recent_return = recent.episodes > 0 ? recent.total_reward / recent.episodes : 0;
+    stats.action_std = exp(log_std / ppo->env.action_dim);
+    return stats;
+}
+
+UPN_API int upn_ppo_curve(const upn_ppo *ppo, double *steps, double *returns)
+{
+    int count = 0;
+    for (int point = 0; point < UPN_CURVE_POINTS; point++) {
+        const upn__tally *tally = &ppo->state->curve[point];
+        int64_t end = ((point + 1) * ppo->iterations - 1) / UPN_CURVE_POINTS + 1;
+        if (tally->episodes > 0) {
+            steps[count] = (double)UPN__MIN(end, ppo->state->iteration) * ppo->batch;
+            returns[count++] = tally->total_reward / tally->episodes;
+        }
+    }
+    return count;
+}
+
+/* ==== [checkpoint] Saving and resuming a trainer ============================================== */
+
+/* A checkpoint is the first arrays of upn__lay_out, each padded to 64 bytes. It holds no random
+   state, since each stream is named by the seed and the iteration. */
+static const upn__format upn__checkpoint_format = {"UPN-CKPT", 1, sizeof(upn__state),
+                                                   "the file is not a checkpoint"};
+
+/* Writes the trainer's settings. Returns the name of the last one that this changed, if any. */
+static const char *upn__record_settings(const upn_ppo *ppo, upn__settings *to)
+{
+    const upn_ppo_config *config = &ppo->config;
+    const upn__settings before = *to;
+    const char *changed = NULL;
+#define UPN__RECORD(field, value, name)                                                            \
+    (to->field = (value), changed = memcmp(&to->field, &before.field, 8) != 0 ? (name) : changed)
+#define UPN__RECORD_FROM(source, field) UPN__RECORD(field, (source).field, #field)
+
+    UPN__RECORD_FROM(*config, steps);
+    UPN__RECORD_FROM(*config, seed);
+    UPN__RECORD_FROM(*config, envs);
+    UPN__RECORD_FROM(*config, horizon);
+    UPN__RECORD_FROM(*config, epochs);
+    UPN__RECORD_FROM(*config, minibatch);
+    UPN__RECORD_FROM(*config, learning_rate);
+    UPN__RECORD_FROM(*config, final_learning_rate);
+    UPN__RECORD_FROM(*config, gamma);
+    UPN__RECORD_FROM(*config, lambda);
+    UPN__RECORD_FROM(*config, clip);
+    UPN__RECORD_FROM(*config, value_weight);
+    UPN__RECORD_FROM(*config, entropy_weight);
+    UPN__RECORD_FROM(*config, max_gradient_norm);
+    UPN__RECORD_FROM(*config, initial_log_std);
+    UPN__RECORD_FROM(ppo->env, obs_dim);
+    UPN__RECORD_FROM(ppo->env, action_dim);
+    UPN__RECORD_FROM(ppo->env, theta_dim);
+    UPN__RECORD_FROM(ppo->env, max_steps);
+    UPN__RECORD(hide_theta, config->hide_theta != 0, "hide_theta");
+    for (int l = 0; l < UPN_MAX_HIDDEN; l++)
+        UPN__RECORD(hidden[l], ppo->policy->hidden[l], "hidden");
+    uint32_t text =
+        upn__crc32((const unsigned char *)config->environment, strlen(config->environment));
+    UPN__RECORD(environment, text, "environment");
+    return changed;
+}
+
+UPN_API const void *upn_ppo_bytes(upn_ppo *ppo, size_t *size)
+{
+    upn__record_settings(ppo, &ppo->state->settings);
+    upn__seal(&ppo->state->frame, &upn__checkpoint_format, ppo->state_bytes);
+    *size = ppo->state_bytes;
+    return ppo->state;
+}
+
+static int upn__episode_is_sane(const upn_ppo *ppo, upn__slot slot)
+{
+    const upn__episode *episode = slot.episode;
+    int sane = episode->steps >= 0 && episode->steps < ppo->env.max_steps &&
+               upn__within(&episode->total_reward, -1e50, 1e50) &&
+               upn__within(&episode->discounted_reward, -1e50, 1e50);
+    for (int i = 0; sane && i < ppo->env.theta_dim; i++)
+        sane = upn__within(slot.theta + i, 0, 1);
+    for (int64_t i = 0; sane && i < episode->steps * ppo->env.action_dim; i++)
+        sane = upn__all_finite(slot.actions + i, 1) && fabsf(slot.actions[i]) <= 1;
+    return sane;
+}
+
+/* Could training have produced this state? */
+static int upn__state_is_sane(const upn_ppo *ppo)
+{
+    const upn__state *state = ppo->state;
+    int sane = state->iteration >= 0 && state->iteration <= ppo->iterations &&
+               state->updates >= 0 && state->updates < INT64_MAX / 2 &&
+               upn__within(&state->observed, 0, 1e15) &&
+               upn__within(&state->return_squares, 0, 1e150) &&
+               upn__sane_weights(ppo->params, ppo->parameters) &&
+               upn__all_finite(ppo->moments, 2 * (size_t)ppo->parameters);
+    for (int i = 0; sane && i < ppo->parameters; i++) {
+        double first = ppo->moments[i], second = ppo->moments[ppo->parameters + i];
+        sane = second >= 0 && first * first <= 1e3 * second + 1e-12 &&
+               (i < ppo->log_std_at || fabsf(ppo->params[i]) <= 10);
+    }
+    for (int i = 0; sane && i < ppo->env.obs_dim; i++)
+        sane = upn__within(ppo->obs_mean + i, -3.4e38, 3.4e38) &&
+               upn__within(ppo->obs_variance + i, 0, 1e80);
+    for (int i = 0; sane && i < UPN_CURVE_POINTS; i++)
+        sane = upn__within(&state->curve[i].episodes, 0, 1e15) &&
+               upn__within(&state->curve[i].diverged, 0, 1e15) &&
+               upn__within(&state->curve[i].total_reward, -1e70, 1e70);
+    for (int e = 0; sane && e < ppo->config.envs; e++)
+        sane = upn__episode_is_sane(ppo, upn__slot_at(ppo, e));
+    return sane;
+}
+
+/* The job of bringing environment e back to where it was. */
+static void upn__replay(void *context, int e, int thread)
+{
+    const upn_ppo *ppo = (const upn_ppo *)context;
+    const simprior_env *env = &ppo->env;
+    upn__slot slot = upn__slot_at(ppo, e);
+    float obs[UPN_MAX_WIDTH], reward;
+    simprior_outcome outcome = SIMPRIOR_RUNNING;
+
+    env->reset(slot.instance, slot.theta, slot.episode->seed, obs);
+    for (int64_t t = 0; t < slot.episode->steps && outcome == SIMPRIOR_RUNNING; t++)
+        outcome = upn__step(env, slot.instance, slot.actions + t * env->action_dim, obs, &reward);
+    if (outcome != SIMPRIOR_RUNNING || memcmp(obs, slot.obs, env->obs_dim * sizeof *obs) != 0)
+        upn__first_episode(context, e, thread);
+}
+
+static upn_status upn__restore(upn_ppo *ppo, const void *bytes, size_t size, upn_error *error)
+{
+    memcpy(ppo->state, bytes, UPN__MIN(size, ppo->state_bytes));
+    const char *changed = upn__record_settings(ppo, &ppo->state->settings);
+    UPN__REQUIRE(!changed, changed, "differs from the run that wrote the checkpoint");
+    if (size != ppo->state_bytes || !upn__state_is_sane(ppo))
+        return upn__damaged(error, "it holds an impossible state");
+
+    upn__run(ppo->pool, upn__replay, ppo, ppo->config.envs);
+    upn__share(&ppo->config.workers, ppo->episodes, ppo->episode_bytes, ppo->config.envs);
+    upn__publish(ppo);
+    return UPN_OK;
+}
+
+UPN_API upn_status upn_ppo_resume(const void *bytes, size_t size, const upn_ppo_config *config,
+                                  const simprior_env *env, upn_ppo **out, upn_error *error)
+{
+    *out = NULL;
+    upn_status status = upn__check_frame(bytes, size, &upn__checkpoint_format, error);
+    if (status == UPN_OK)
+        status = upn__trainer_create(config, env, out, error);
+    if (*out && (status = upn__restore(*out, bytes, size, error))) {
+        upn_ppo_destroy(*out);
+        *out = NULL;
+    }
+    return status;
+}
+
+/* ==== [evaluate] Playing episodes in parallel ================================================= */
+
+struct upn_evaluator {
+    const upn_policy *policy;
+    simprior_env env;
+    upn_workers workers;
+    upn__pool *pool;
+    const upn_episode *episodes;
+    upn_result *results;
+    void *instances[UPN_MAX_THREADS];
+};
+
+static void upn__play(void *context, int item, int thread)
+{
+    const upn_evaluator *evaluator = (const upn_evaluator *)context;
+    const simprior_env *env = &evaluator->env;
+    const upn_episode *episode = &evaluator->episodes[item];
+    void *instance = evaluator->instances[thread];
+    float obs[UPN_MAX_WIDTH], action[UPN_MAX_WIDTH], reward;
+    simprior_outcome outcome = SIMPRIOR_RUNNING;
+    upn_result result = {0, 0, 0};
+
+    env->reset(instance, episode->world, episode->seed, obs);
+    for (; result.steps < env->max_steps && outcome == SIMPRIOR_RUNNING; result.steps++) {
+        upn_act(evaluator->policy, obs, episode->theta, action);
+        outcome = upn__step(env, instance, action, obs, &reward);
+        result.total_reward += reward;
+    }
+    result.total_reward = upn__episode_return(result.total_reward, outcome);
+    result.diverged = outcome == SIMPRIOR_DIVERGED;
+    evaluator->results[item] = result;
+}
+
+UPN_API void upn_evaluate(upn_evaluator *evaluator, const upn_episode *episodes, int count,
+                          upn_result *results)
+{
+    evaluator->episodes = episodes;
+    evaluator->results = results;
+    upn__run(evaluator->pool, upn__play, evaluator, count);
+    upn__share(&evaluator->workers, results, sizeof *results, count);
+}
+
+UPN_API upn_status upn_evaluator_create(const upn_policy *policy, const simprior_env *env,
+                                        const upn_workers *workers, upn_evaluator **out,
+                                        upn_error *error)
+{
+    upn_status status;
+    *out = NULL;
+    UPN__REQUIRE(policy && workers, "policy and workers", "must not be NULL");
+    if ((status = upn__check_env(env, error)) || (status = upn__check_workers(workers, error)))
+        return status;
+    UPN__REQUIRE(env->obs_dim == policy->obs_dim, "obs_dim", "differs from the policy's");
+    UPN__REQUIRE(env->action_dim == policy->action_dim, "action_dim", "differs from the policy's");
+
+    upn_evaluator *evaluator = (upn_evaluator *)upn__alloc(sizeof *evaluator);
+    if (!evaluator)
+        return upn__no_memory(error);
+    evaluator->policy = policy;
+    evaluator->env = *env;
+    evaluator->workers = *workers;
+    for (int t = 0; t < workers->threads && status == UPN_OK; t++)
+        status = upn__open(env, &evaluator->instances[t], error);
+    if (status != UPN_OK || (status = upn__pool_create(workers, &evaluator->pool, error))) {
+        upn_evaluator_destroy(evaluator);
+        return status;
+    }
+    *out = evaluator;
+    return UPN_OK;
+}
+
+UPN_API void upn_evaluator_destroy(upn_evaluator *evaluator)
+{
+    if (!evaluator)
+        return;
+    upn__pool_destroy(evaluator->pool);
+    for (int t = 0; t < evaluator->workers.threads && evaluator->instances[t]; t++)
+        evaluator->env.close(evaluator->instances[t]);
+    upn__free(evaluator);
+}
+
+/* ==== [files] Atomic saves, and loading ======================================================= */
+
+#ifndef UPN_NO_STDIO
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#ifdef _WIN32
+#include <io.h>
+#include <process.h>
+#include <windows.h>
+#define UPN__BINARY O_BINARY
+#define upn__sync _commit
+#define upn__replace(from, to)                                                                     \
+    (MoveFileExA(from, to, MOVEFILE_REPLACE_EXISTING) ? 0 : (errno = EACCES))
+#else
+#include <unistd.h>
+#define UPN__BINARY 0
+#define upn__sync fsync
+#define upn__replace rename
+#endif
+
+static upn_status upn__io_error(const char *path, upn_error *error)
+{
+    return upn__fail(error, UPN_ERROR_IO, path, strerror(errno));
+}
+
+/* Puts the file's name in front of a message about its contents. */
+static upn_status upn__in_file(const char *path, upn_status status, upn_error *error)
+{
+    if (status == UPN_OK || !error)
+        return status;
+    upn_error cause = *error;
+    return upn__fail(error, status, path, cause.message);
+}
+
+/* Writes all the bytes through to the disk and closes the file. Returns 0 or an errno. */
+static int upn__write_and_close(int file, const char *bytes, size_t size)
+{
+    int failure = 0;
+    while (size > 0 && !failure) {
+        long written = (long)write(file, bytes, (unsigned)size);
+        if (written > 0) {
+            bytes += written;
+            size -= (size_t)written;
+        } else if (written == 0 || errno != EINTR) {
+            failure = written == 0 ? ENOSPC : errno;
+        }
+    }
+    if (!failure && upn__sync(file) != 0)
+        failure = errno;
+    return close(file) != 0 && !failure ? errno : failure;
+}
+
+/* Writes a new file beside the old one, and only then gives it the old one's name. */
+static upn_status upn__save(const char *path, const void *bytes, size_t size, upn_error *error)
+{
+    struct stat old;
+    int exists = stat(path, &old) == 0;
+    if (exists && !S_ISREG(old.st_mode))
+        return upn__fail(error, UPN_ERROR_IO, path, "not a regular file");
+
+    char temporary[4096 + 32];
+    int file = -1;
+    UPN__REQUIRE(strlen(path) < 4096, "path", "is too long");
+    for (int attempt = 0; file < 0; attempt++) {
+        snprintf(temporary, sizeof temporary, "%s.%d-%d.tmp", path, (int)getpid(), attempt);
+        file = open(temporary, O_WRONLY | O_CREAT | O_EXCL | UPN__BINARY,
+                    exists ? old.st_mode & 0777 : 0666);
+        if (file < 0 && errno != EEXIST)
+            return upn__io_error(path, error);
+    }
+
+    errno = upn__write_and_close(file, (const char *)bytes, size);
+    if (errno == 0 && upn__replace(temporary, path) == 0)
+        return UPN_OK;
+    upn_status status = upn__io_error(path, error);
+    remove(temporary);
+    return status;
+}
+
+/* Reads an open file whole, once its first bytes show that it is worth the memory. */
+static upn_status upn__read(FILE *file, const upn__format *format, void **bytes, size_t *size,
+                            upn_error *error)
+{
+    upn__frame head;
+    long end;
+    if ((fread(&head, 1, sizeof head, file) < sizeof head && ferror(file)) ||
+        fseek(file, 0, SEEK_END) != 0 || (end = ftell(file)) < 0)
+        return upn__io_error(NULL, error);
+    *size = (size_t)end;
+    upn_status status = upn__check_head(&head, *size, format, error);
+    if (status != UPN_OK)
+        return status;
+
+    *bytes = upn__alloc(*size);
+    if (!*bytes)
+        return upn__no_memory(error);
+    rewind(file);
+    if (fread(*bytes, 1, *size, file) < *size)
+        return upn__fail(error, UPN_ERROR_IO, NULL, "the file could not be read to its end");
+    return UPN_OK;
+}
+
+/* The caller frees `bytes`, whatever the outcome. */
+static upn_status upn__load(const char *path, const upn__format *format, void **bytes, size_t *size,
+                            upn_error *error)
+{
+    FILE *file = fopen(path, "rb");
+    if (!file)
+        return upn__io_error(NULL, error);
+    upn_status status = upn__read(file, format, bytes, size, error);
+    fclose(file);
+    return status;
+}
+
+UPN_API upn_status upn_policy_save(const upn_policy *policy, const char *path, upn_error *error)
+{
+    return upn__save(path, policy, policy->frame.size, error);
+}
+
+UPN_API upn_status upn_policy_load(const char *path, upn_policy **out, upn_error *error)
+{
+    void *bytes = NULL;
+    size_t size = 0;
+    const upn_policy *policy = NULL;
+    upn_status status = upn__load(path, &upn__policy_format, &bytes, &size, error);
+    if (status == UPN_OK)
+        status = upn_policy_view(bytes, size, &policy, error);
+    if (!policy)
+        upn__free(bytes);
+    *out = (upn_policy *)policy;
+    return upn__in_file(path, status, error);
+}
+
+UPN_API upn_status upn_ppo_save(upn_ppo *ppo, const char *path, upn_error *error)
+{
+    size_t size;
+    const void *bytes = upn_ppo_bytes(ppo, &size);
+    return upn__save(path, bytes, size, error);
+}
+
+UPN_API upn_status upn_ppo_load(const char *path, const upn_ppo_config *config,
+                                const simprior_env *env, upn_ppo **out, upn_error *error)
+{
+    void *bytes = NULL;
+    size_t size = 0;
+    *out = NULL;
+    upn_status status = upn__load(path, &upn__checkpoint_format, &bytes, &size, error);
+    if (status == UPN_OK)
+        status = upn_ppo_resume(bytes, size, config, env, out, error);
+    upn__free(bytes);
+    return upn__in_file(path, status, error);
+}
+#endif /* UPN_NO_STDIO */
+
+/* ==== [threads] A thread pool, and sharing work between processes ============================= */
+
+static upn_status upn__check_workers(const upn_workers *workers, upn_error *error)
+{
+    UPN__REQUIRE_COUNT(workers->threads, "threads", 1, UPN_MAX_THREADS);
+    UPN__REQUIRE_COUNT(workers->ranks, "ranks", 1, UPN_MAX_ENVS);
+    UPN__REQUIRE(workers->rank >= 0 && workers->rank < workers->ranks, "rank",
+                 "must be from 0 to ranks - 1");
+    UPN__REQUIRE(workers->ranks == 1 || workers->reduce, "reduce", "is needed with several ranks");
+    return UPN_OK;
+}
+
+static int upn__is_mine(const upn_workers *workers, int item)
+{
+    return item % workers->ranks == workers->rank;
+}
+
+/* Each process zeroes the items that are not its own, so the sum of the words is an exact copy. */
+static void upn__share(const upn_workers *workers, void *array, size_t item_bytes, int items)
+{
+    if (workers->ranks == 1 || items <= 0)
+        return;
+    for (int item = 0; item < items; item++)
+        if (!upn__is_mine(workers, item))
+            memset((char *)array + item * item_bytes, 0, item_bytes);
+    workers->reduce(workers->user, (uint32_t *)array, items * item_bytes / sizeof(uint32_t));
+}
+
+#ifdef UPN_NO_THREADS
+
+struct upn__pool {
+    upn_workers workers;
+};
+
+static int upn__cores(void)
+{
+    return 1;
+}
+
+static upn_status upn__pool_create(const upn_workers *workers, upn__pool **out, upn_error *error)
+{
+    *out = (upn__pool *)upn__alloc(sizeof **out);
+    if (!*out)
+        return upn__no_memory(error);
+    (*out)->workers = *workers;
+    return UPN_OK;
+}
+
+static void upn__pool_destroy(upn__pool *pool)
+{
+    upn__free(pool);
+}
+
+static void upn__run(upn__pool *pool, upn__job *job, void *context, int items)
+{
+    for (int item = pool->workers.rank; item < items; item += pool->workers.ranks)
+        job(context, item, 0);
+}
+
+#else
+#include <pthread.h>
+#include <unistd.h>
+
+typedef struct {
+    upn__pool *pool;
+    int index;
+    pthread_t handle;
+} upn__thread;
+
+/* The caller of upn__run works too, as thread 0. The lock guards the fields after it. */
+struct upn__pool {
+    upn_workers workers;
+    upn__thread threads[UPN_MAX_THREADS];
+    int started;
+    pthread_cond_t work_posted, work_done;
+    pthread_mutex_t lock;
+    upn__job *job;
+    void *context;
+    int64_t next, items;
+    int busy, stopping;
+};
+
+static int upn__cores(void)
+{
+#ifdef _WIN32
+    return pthread_num_processors_np();
+#else
+    return (int)sysconf(_SC_NPROCESSORS_ONLN);
+#endif
+}
+
+/* Takes items until none is left. The lock is held on entry and on return. */
+static void upn__drain(upn__pool *pool, int thread)
+{
+    pool->busy++;
+    while (pool->next < pool->items) {
+        int item = (int)pool->next;
+        pool->next += pool->workers.ranks;
+        pthread_mutex_unlock(&pool->lock);
+        pool->job(pool->context, item, thread);
+        pthread_mutex_lock(&pool->lock);
+    }
+    if (--pool->busy == 0)
+        pthread_cond_signal(&pool->work_done);
+}
+
+static void *upn__thread_main(void *argument)
+{
+    upn__thread *thread = (upn__thread *)argument;
+    upn__pool *pool = thread->pool;
+    pthread_mutex_lock(&pool->lock);
+    while (!pool->stopping) {
+        if (pool->next < pool->items)
+            upn__drain(pool, thread->index);
+        else
+            pthread_cond_wait(&pool->work_posted, &pool->lock);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return NULL;
+}
+
+static void upn__run(upn__pool *pool, upn__job *job, void *context, int items)
+{
+    pthread_mutex_lock(&pool->lock);
+    pool->job = job;
+    pool->context = context;
+    pool->next = pool->workers.rank;
+    pool->items = items;
+    if (pool->next + pool->workers.ranks < items)
+        pthread_cond_broadcast(&pool->work_posted);
+    upn__drain(pool, 0);
+    while (pool->busy > 0)
+        pthread_cond_wait(&pool->work_done, &pool->lock);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+static upn_status upn__pool_create(const upn_workers *workers, upn__pool **out, upn_error *error)
+{
+    upn__pool *pool = (upn__pool *)upn__alloc(sizeof *pool);
+    if (!pool)
+        return upn__no_memory(error);
+    pool->workers = *workers;
+    pthread_mutex_init(&pool->lock, NULL);
+    pthread_cond_init(&pool->work_posted, NULL);
+    pthread_cond_init(&pool->work_done, NULL);
+
+    // some systems' default stacks are too small for a physics engine
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 4 << 20);
+    for (pool->started = 1; pool->started < workers->threads; pool->started++) {
+        upn__thread *thread = &pool->threads[pool->started];
+        thread->pool = pool;
+        thread->index = pool->started;
+        if (pthread_create(&thread->handle, &attributes, upn__thread_main, thread) != 0)
+            break;
+    }
+    pthread_attr_destroy(&attributes);
+
+    if (pool->started < workers->threads) {
+        upn__pool_destroy(pool);
+        return upn__fail(error, UPN_ERROR_MEMORY, "threads", "the system refused that many");
+    }
+    *out = pool;
+    return UPN_OK;
+}
+
+static void upn__pool_destroy(upn__pool *pool)
+{
+    if (!pool)
+        return;
+    pthread_mutex_lock(&pool->lock);
+    pool->stopping = 1;
+    pthread_cond_broadcast(&pool->work_posted);
+    pthread_mutex_unlock(&pool->lock);
+    for (int t = 1; t < pool->started; t++)
+        pthread_join(pool->threads[t].handle, NULL);
+    pthread_cond_destroy(&pool->work_done);
+    pthread_cond_destroy(&pool->work_posted);
+    pthread_mutex_destroy(&pool->lock);
+    upn__free(pool);
+}
+#endif /* UPN_NO_THREADS */
+
+UPN_API upn_workers upn_default_workers(void)
+{
+    int cores = upn__cores();
+    upn_workers workers = {UPN__MIN(UPN__MAX(cores, 1), UPN_MAX_THREADS), 0, 1, NULL, NULL};
+    return workers;
+}
+
+/* ==== [gemm] Blocked matrix multiplication ==================================================== */
+
+#define UPN__PANEL_FLOATS 4096 /* a panel of B takes half of a 32 KB first-level cache */
+#define UPN__PANEL_ROWS 516    /* rows of A that one panel serves; they stay in the second level */
+
+/* The definition, which the kernels are tested against. */
+UPN_API void upn_gemm_naive(const upn_product *p)
+{
+    for (int i = 0; i < p->m; i++)
+        for (int j = 0; j < p->n; j++) {
+            float sum = p->d ? p->d[i * p->d_row + j] : 0;
+            for (int l = 0; l < p->k; l++)
+                sum +=
+                    p->a.data[i * p->a.row + l * p->a.col] * p->b.data[l * p->b.row + j * p->b.col];
+            p->c[i * p->c_row + j] = sum;
+        }
+}
+
+static void upn__gemv(const upn__kernels *kernels, int n, int k, const float *w, ptrdiff_t w_row,
+                      const float *x, const float *bias, ptrdiff_t bias_step, float *y,
+                      ptrdiff_t y_step)
+{
+    // eight rows at a time; at the end, the last row fills the gap
+    for (int first = 0; first < n; first += 8) {
+        int count = UPN__MIN(8, n - first);
+        const float *rows[8];
+        float dots[8];
+        for (int j = 0; j < 8; j++)
+            rows[j] = w + (first + UPN__MIN(j, count - 1)) * w_row;
+        kernels->dot8(k, x, rows, dots);
+        for (int j = first; j < first + count; j++)
+            y[j * y_step] = dots[j - first] + (bias ? bias[j * bias_step] : 0);
+    }
+}
+
+/* With one or two rows or columns in C, dot products waste less than panels would. They need A's
+   rows and B's columns to be contiguous, as in a forward pass. */
+static void upn__gemm_by_dots(const upn__kernels *kernels, const upn_product *p)
+{
+    if (p->m <= p->n)
+        for (int i = 0; i < p->m; i++)
+            upn__gemv(kernels, p->n, p->k, p->b.data, p->b.col, p->a.data + i * p->a.row,
+                      p->d ? p->d + i * p->d_row : NULL, 1, p->c + i * p->c_row, 1);
+    else
+        for (int j = 0; j < p->n; j++)
+            upn__gemv(kernels, p->m, p->k, p->a.data, p->a.row, p->b.data + j * p->b.col,
+                      p->d ? p->d + j : NULL, p->d_row, p->c + j, p->c_row);
+}
+
+/* Copies a panel of B so that its rows are contiguous. */
+static upn_matrix upn__pack(upn_matrix b, int k, int n, int width, float *packed)
+{
+    for (int j = 0; j < n; j++)
+        for (int l = 0; l < k; l++)
+            packed[l * width + j] = b.data[l * b.row + j * b.col];
+    return upn__rows(packed, width);
+}
+
+/* C is made in tall panels, a few vectors wide. A is never copied: kernels broadcast its elements
+   one at a time, so any strides will do. B is copied only if its rows are not contiguous. */
+UPN_API void upn_gemm(upn_kernel kernel, const upn_product *p)
+{
+    const upn__kernels *kernels = upn__kernels_for(kernel);
+    if (p->k == 0) {
+        upn_gemm_naive(p);
+        return;
+    }
+    if (p->a.col == 1 && p->b.row == 1 && UPN__MIN(p->m, p->n) <= 2) {
+        upn__gemm_by_dots(kernels, p);
+        return;
+    }
+
+    float space[UPN__PANEL_FLOATS + UPN__LINE / sizeof(float)];
+    float *packed = space + (UPN__LINE - (uintptr_t)space % UPN__LINE) / sizeof(float);
+    int width = kernels->panel_width, depth = UPN__PANEL_FLOATS / width;
+
+    for (int i = 0; i < p->m; i += UPN__PANEL_ROWS)
+        for (int l = 0; l < p->k; l += depth)
+            for (int j = 0; j < p->n; j += width) {
+                upn_product panel = *p;
+                panel.m = UPN__MIN(UPN__PANEL_ROWS, p->m - i);
+                panel.n = UPN__MIN(width, p->n - j);
+                panel.k = UPN__MIN(depth, p->k - l);
+                panel.a.data += i * p->a.row + l * p->a.col;
+                panel.b.data += l * p->b.row + j * p->b.col;
+                panel.c += i * p->c_row + j;
+                if (p->b.col != 1)
+                    panel.b = upn__pack(panel.b, panel.k, panel.n, width, packed);
+
+                // the first slice of k starts from D, and later ones from the sum so far
+                if (l > 0) {
+                    panel.d = panel.c;
+                    panel.d_row = p->c_row;
+                } else if (p->d) {
+                    panel.d += i * p->d_row + j;
+                }
+                kernels->panel(&panel);
+            }
+}
+
+/* ==== [kernels] Portable, AVX2, AVX-512 and NEON inner loops ================================== */
+
+/* The portable kernels say what each one does; the others do the same in vectors. A `tile` holds
+   a few rows of a panel of C in registers through the whole sum over k. It is inlined with
+   constant sizes, so that its small loops unroll and its arrays become registers. */
+
+#if defined(__clang__)
+#define UPN__UNROLL _Pragma("clang loop unroll(full)")
+#elif defined(__GNUC__)
+#define UPN__UNROLL _Pragma("GCC unroll 24")
+#else
+#define UPN__UNROLL
+#endif
+
+#ifdef __GNUC__
+#define UPN__INLINE static inline __attribute__((always_inline))
+#else
+#define UPN__INLINE static inline
+#endif
+
+/* Covers the rows of panel `p` with tiles of six, then of three, two or one. */
+#define UPN__TILES(tile, ...)                                                                      \
+    do {                                                                                           \
+        int i = 0;                                                                                 \
+        for (; p->m - i >= 6; i += 6)                                                              \
+            tile(p, i, 6, __VA_ARGS__);                                                            \
+        if (p->m - i >= 4)                                                                         \
+            tile(p, i, 4, __VA_ARGS__), i += 4;                                                    \
+        if (p->m - i == 3)                                                                         \
+            tile(p, i, 3, __VA_ARGS__);                                                            \
+        if (p->m - i == 2)                                                                         \
+            tile(p, i, 2, __VA_ARGS__);                                                            \
+        if (p->m - i == 1)                                                                         \
+            tile(p, i, 1, __VA_ARGS__);                                                            \
+    } while (0)
+
+/* tanh(x) = x P(x^2) / Q(x^2), a minimax fit that is within 4e-7 in floats. Past the limit tanh
+   rounds to 1. Highest power first. */
+#define UPN__TANH_LIMIT 8.5f
+static const float upn__tanh_p[5] = {1.43329449e-8f, 2.12993247e-5f, 3.53707481e-3f, 1.34158563e-1f,
+                                     1};
+static const float upn__tanh_q[5] = {8.17185508e-7f, 3.35376635e-4f, 2.60344768e-2f, 4.67491825e-1f,
+                                     1};
+
+/* ---- Portable ---- */
+
+UPN__INLINE void upn__tile_portable(const upn_product *p, int i, int rows, int cols)
+{
+    float sum[6][8];
+    for (int r = 0; r < rows; r++)
+        for (int j = 0; j < cols; j++)
+            sum[r][j] = p->d ? p->d[(i + r) * p->d_row + j] : 0;
+
+    const float *a = p->a.data + i * p->a.row, *b = p->b.data;
+    for (int l = 0; l < p->k; l++) {
+        UPN__UNROLL
+        for (int r = 0; r < rows; r++)
+            for (int j = 0; j < cols; j++)
+                sum[r][j] += a[r * p->a.row + l * p->a.col] * b[l * p->b.row + j];
+    }
+
+    for (int r = 0; r < rows; r++)
+        for (int j = 0; j < cols; j++)
+            p->c[(i + r) * p->c_row + j] = sum[r][j];
+}
+
+static void upn__panel_portable(const upn_product *p)
+{
+    if (p->n == 8)
+        UPN__TILES(upn__tile_portable, 8);
+    else
+        upn_gemm_naive(p);
+}
+
+static void upn__dot8_portable(int k, const float *x, const float *const rows[8], float out[8])
+{
+    float sum[8] = {0};
+    for (int l = 0; l < k; l++) {
+        UPN__UNROLL
+        for (int r = 0; r < 8; r++)
+            sum[r] += rows[r][l] * x[l];
+    }
+    memcpy(out, sum, sizeof sum);
+}
+
+static void upn__tanh_forward_portable(int count, float *values)
+{
+    for (int i = 0; i < count; i++) {
+        float x = upn__clamp(values[i], UPN__TANH_LIMIT), p = upn__tanh_p[0], q = upn__tanh_q[0];
+        UPN__UNROLL
+        for (int power = 1; power < 5; power++) {
+            p = p * (x * x) + upn__tanh_p[power];
+            q = q * (x * x) + upn__tanh_q[power];
+        }
+        values[i] = x * p / q;
+    }
+}
+
+static void upn__tanh_backward_portable(int count, const float *y, float *dy)
+{
+    for (int i = 0; i < count; i++)
+        dy[i] *= 1 - y[i] * y[i];
+}
+
+static void upn__adam_portable(int count, float *w, const float *gradient, float *m, float *v,
+                               upn__adam_step step)
+{
+    for (int i = 0; i < count; i++) {
+        float g = step.gain * gradient[i];
+        m[i] += (1 - UPN__BETA1) * (g - m[i]);
+        v[i] += (1 - UPN__BETA2) * (g * g - v[i]);
+        w[i] -= step.rate * (m[i] / (sqrtf(v[i]) + step.epsilon));
+    }
+}
+
+static const upn__kernels upn__portable = {"portable",
+                                           8,
+                                           upn__panel_portable,
+                                           upn__dot8_portable,
+                                           upn__tanh_forward_portable,
+                                           upn__tanh_backward_portable,
+                                           upn__adam_portable};
+
+/* The tests define UPN__EMULATE, and supply every instruction set in software. */
+#if defined(UPN__EMULATE)
+#define UPN__X86
+#define UPN__NEON
+#define UPN__TARGET(features)
+#define UPN__CPU_HAS(feature) 1
+#elif defined(__GNUC__) && (defined(__x86_64__) || defined(__i386__))
+#include <immintrin.h>
+#define UPN__X86
+#define UPN__TARGET(features) __attribute__((target(features)))
+#define UPN__CPU_HAS(feature) __builtin_cpu_supports(feature)
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#define UPN__NEON
+#endif
+
+#ifdef UPN__X86
+
+/* ---- AVX2 with FMA: 16 registers of 8 floats ---- */
+
+#define UPN__AVX2 UPN__TARGET("avx2,fma")
+
+/* A mask of the first `count` lanes, which may be none or all. */
+UPN__AVX2 UPN__INLINE __m256i upn__lanes_avx2(int count)
+{
+    return _mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+}
+
+/* If the tile is `ragged`, only some lanes of its last vector exist. */
+UPN__AVX2 UPN__INLINE void upn__tile_avx2(const upn_product *p, int i, int rows, int vectors,
+                                          int ragged)
+{
+    const __m256i lanes = upn__lanes_avx2(p->n - 8 * (vectors - 1));
+    const ptrdiff_t a_row = p->a.row, a_col = p->a.col, b_row = p->b.row, c_row = p->c_row;
+    const float *a = p->a.data + i * a_row, *b = p->b.data;
+    float *c = p->c + i * c_row;
+    __m256 sum[6][2], from_b[2];
+#define UPN__LOAD(row, v)                                                                          \
+    (ragged && (v) == vectors - 1 ? _mm256_maskload_ps((row) + 8 * (v), lanes)                     \
+                                  : _mm256_loadu_ps((row) + 8 * (v)))
+
+    UPN__UNROLL
+    for (int t = 0; t < rows * vectors; t++) {
+        int r = t / vectors, v = t % vectors;
+        sum[r][v] = p->d ? UPN__LOAD(p->d + (i + r) * p->d_row, v) : _mm256_setzero_ps();
+    }
+    for (int l = 0, k = p->k; l < k; l++) {
+        UPN__UNROLL
+        for (int v = 0; v < vectors; v++)
+            from_b[v] = UPN__LOAD(b + l * b_row, v);
+        UPN__UNROLL
+        for (int t = 0; t < rows * vectors; t++) {
+            int r = t / vectors, v = t % vectors;
+            sum[r][v] =
+                _mm256_fmadd_ps(_mm256_set1_ps(a[r * a_row + l * a_col]), from_b[v], sum[r][v]);
+        }
+    }
+    UPN__UNROLL
+    for (int t = 0; t < rows * vectors; t++) {
+        int r = t / vectors, v = t % vectors;
+        if (ragged && v == vectors - 1)
+            _mm256_maskstore_ps(c + r * c_row + 8 * v, lanes, sum[r][v]);
+        else
+            _mm256_storeu_ps(c + r * c_row + 8 * v, sum[r][v]);
+    }
+#undef UPN__LOAD
+}
+
+UPN__AVX2 static void upn__panel_avx2(const upn_product *p)
+{
+    if (p->n == 16)
+        UPN__TILES(upn__tile_avx2, 2, 0);
+    else if (p->n > 8)
+        UPN__TILES(upn__tile_avx2, 2, 1);
+    else
+        UPN__TILES(upn__tile_avx2, 1, 1);
+}
+
+UPN__AVX2 static void upn__dot8_avx2(int k, const float *x, const float *const rows[8],
+                                     float out[8])
+{
+    __m256 sum[8];
+    const int whole = k / 8 * 8;
+    const __m256i lanes = upn__lanes_avx2(k - whole);
+
+    UPN__UNROLL
+    for (int r = 0; r < 8; r++)
+        sum[r] = whole == k ? _mm256_setzero_ps()
+                            : _mm256_mul_ps(_mm256_maskload_ps(rows[r] + whole, lanes),
+                                            _mm256_maskload_ps(x + whole, lanes));
+    for (int l = 0; l < whole; l += 8) {
+        UPN__UNROLL
+        for (int r = 0; r < 8; r++)
+            sum[r] = _mm256_fmadd_ps(_mm256_loadu_ps(rows[r] + l), _mm256_loadu_ps(x + l), sum[r]);
+    }
+
+    // add across the lanes of all eight sums at once
+    __m256 low = _mm256_hadd_ps(_mm256_hadd_ps(sum[0], sum[1]), _mm256_hadd_ps(sum[2], sum[3]));
+    __m256 high = _mm256_hadd_ps(_mm256_hadd_ps(sum[4], sum[5]), _mm256_hadd_ps(sum[6], sum[7]));
+    _mm256_storeu_ps(out, _mm256_add_ps(_mm256_permute2f128_ps(low, high, 0x20),
+                                        _mm256_permute2f128_ps(low, high, 0x31)));
+}
+
+UPN__AVX2 static void upn__tanh_forward_avx2(int count, float *values)
+{
+    int i = 0;
+    for (; i + 8 <= count; i += 8) {
+        __m256 x = _mm256_min_ps(_mm256_loadu_ps(values + i), _mm256_set1_ps(UPN__TANH_LIMIT));
+        x = _mm256_max_ps(x, _mm256_set1_ps(-UPN__TANH_LIMIT));
+        __m256 xx = _mm256_mul_ps(x, x);
+        __m256 p = _mm256_set1_ps(upn__tanh_p[0]), q = _mm256_set1_ps(upn__tanh_q[0]);
+        UPN__UNROLL
+        for (int power = 1; power < 5; power++) {
+            p = _mm256_fmadd_ps(p, xx, _mm256_set1_ps(upn__tanh_p[power]));
+            q = _mm256_fmadd_ps(q, xx, _mm256_set1_ps(upn__tanh_q[power]));
+        }
+        _mm256_storeu_ps(values + i, _mm256_div_ps(_mm256_mul_ps(x, p), q));
+    }
+    _mm256_zeroupper();
+    upn__tanh_forward_portable(count - i, values + i);
+}
+
+UPN__AVX2 static void upn__tanh_backward_avx2(int count, const float *y, float *dy)
+{
+    int i = 0;
+    for (; i + 8 <= count; i += 8) {
+        __m256 value = _mm256_loadu_ps(y + i);
+        __m256 slope = _mm256_fnmadd_ps(value, value, _mm256_set1_ps(1));
+        _mm256_storeu_ps(dy + i, _mm256_mul_ps(_mm256_loadu_ps(dy + i), slope));
+    }
+    _mm256_zeroupper();
+    upn__tanh_backward_portable(count - i, y + i, dy + i);
+}
+
+UPN__AVX2 static void upn__adam_avx2(int count, float *w, const float *gradient, float *m, float *v,
+                                     upn__adam_step step)
+{
+    int i = 0;
+    for (; i + 8 <= count; i += 8) {
+        __m256 g = _mm256_mul_ps(_mm256_set1_ps(step.gain), _mm256_loadu_ps(gradient + i));
+        __m256 mi = _mm256_loadu_ps(m + i), vi = _mm256_loadu_ps(v + i);
+        mi = _mm256_fmadd_ps(_mm256_set1_ps(1 - UPN__BETA1), _mm256_sub_ps(g, mi), mi);
+        vi = _mm256_fmadd_ps(_mm256_set1_ps(1 - UPN__BETA2), _mm256_fmsub_ps(g, g, vi), vi);
+        __m256 move =
+            _mm256_div_ps(mi, _mm256_add_ps(_mm256_sqrt_ps(vi), _mm256_set1_ps(step.epsilon)));
+        _mm256_storeu_ps(m + i, mi);
+        _mm256_storeu_ps(v + i, vi);
+        _mm256_storeu_ps(w + i,
+                         _mm256_fnmadd_ps(_mm256_set1_ps(step.rate), move, _mm256_loadu_ps(w + i)));
+    }
+    _mm256_zeroupper();
+    upn__adam_portable(count - i, w + i, gradient + i, m + i, v + i, step);
+}
+
+static const upn__kernels upn__avx2 = {"avx2",
+                                       16,
+                                       upn__panel_avx2,
+                                       upn__dot8_avx2,
+                                       upn__tanh_forward_avx2,
+                                       upn__tanh_backward_avx2,
+                                       upn__adam_avx2};
+
+/* ---- AVX-512: 32 registers of 16 floats ---- */
+
+#define UPN__AVX512 UPN__TARGET("avx512f,avx2,fma")
+
+/* Masks cost next to nothing here, so a tile's last vector always has one. */
+UPN__AVX512 UPN__INLINE void upn__tile_avx512(const upn_product *p, int i, int rows, int vectors)
+{
+    const __mmask16 lanes = (__mmask16)(0xffff >> (16 * vectors - p->n));
+    const ptrdiff_t a_row = p->a.row, a_col = p->a.col, b_row = p->b.row, c_row = p->c_row;
+    const float *a = p->a.data + i * a_row, *b = p->b.data;
+    float *c = p->c + i * c_row;
+    __m512 sum[6][4], from_b[4];
+#define UPN__LANES(v) ((v) == vectors - 1 ? lanes : (__mmask16)0xffff)
+
+    UPN__UNROLL
+    for (int t = 0; t < rows * vectors; t++) {
+        int r = t / vectors, v = t % vectors;
+        sum[r][v] = p->d ? _mm512_maskz_loadu_ps(UPN__LANES(v), p->d + (i + r) * p->d_row + 16 * v)
+                         : _mm512_setzero_ps();
+    }
+    for (int l = 0, k = p->k; l < k; l++) {
+        UPN__UNROLL
+        for (int v = 0; v < vectors; v++)
+            from_b[v] = _mm512_maskz_loadu_ps(UPN__LANES(v), b + l * b_row + 16 * v);
+        UPN__UNROLL
+        for (int t = 0; t < rows * vectors; t++) {
+            int r = t / vectors, v = t % vectors;
+            sum[r][v] =
+                _mm512_fmadd_ps(_mm512_set1_ps(a[r * a_row + l * a_col]), from_b[v], sum[r][v]);
+        }
+    }
+    UPN__UNROLL
+    for (int t = 0; t < rows * vectors; t++) {
+        int r = t / vectors, v = t % vectors;
+        _mm512_mask_storeu_ps(c + r * c_row + 16 * v, UPN__LANES(v), sum[r][v]);
+    }
+#undef UPN__LANES
+}
+
+UPN__AVX512 static void upn__panel_avx512(const upn_product *p)
+{
+    switch ((p->n + 15) / 16) {
+    case 1: UPN__TILES(upn__tile_avx512, 1); break;
+    case 2: UPN__TILES(upn__tile_avx512, 2); break;
+    case 3: UPN__TILES(upn__tile_avx512, 3); break;
+    default: UPN__TILES(upn__tile_avx512, 4); break;
+    }
+}
+
+UPN__AVX512 static void upn__tanh_forward_avx512(int count, float *values)
+{
+    int i = 0;
+    for (; i + 16 <= count; i += 16) {
+        // the masked forms of min and max, since g++ 12 warns about its own unmasked ones
+        __m512 x = _mm512_loadu_ps(values + i);
+        x = _mm512_maskz_min_ps(0xffff, x, _mm512_set1_ps(UPN__TANH_LIMIT));
+        x = _mm512_maskz_max_ps(0xffff, x, _mm512_set1_ps(-UPN__TANH_LIMIT));
+        __m512 xx = _mm512_mul_ps(x, x);
+        __m512 p = _mm512_set1_ps(upn__tanh_p[0]), q = _mm512_set1_ps(upn__tanh_q[0]);
+        UPN__UNROLL
+        for (int power = 1; power < 5; power++) {
+            p = _mm512_fmadd_ps(p, xx, _mm512_set1_ps(upn__tanh_p[power]));
+            q = _mm512_fmadd_ps(q, xx, _mm512_set1_ps(upn__tanh_q[power]));
+        }
+        _mm512_storeu_ps(values + i, _mm512_div_ps(_mm512_mul_ps(x, p), q));
+    }
+    upn__tanh_forward_avx2(count - i, values + i);
+}
+
+/* The other loops wait on memory, so wider vectors would not help them. */
+static const upn__kernels upn__avx512 = {"avx512",
+                                         64,
+                                         upn__panel_avx512,
+                                         upn__dot8_avx2,
+                                         upn__tanh_forward_avx512,
+                                         upn__tanh_backward_avx2,
+                                         upn__adam_avx2};
+
+#endif /* UPN__X86 */
+#ifdef UPN__NEON
+
+/* ---- NEON: 32 registers of 4 floats ---- */
+
+UPN__INLINE void upn__tile_neon(const upn_product *p, int i, int rows, int vectors)
+{
+    const ptrdiff_t a_row = p->a.row, a_col = p->a.col, b_row = p->b.row, c_row = p->c_row;
+    const float *a = p->a.data + i * a_row, *b = p->b.data;
+    float *c = p->c + i * c_row;
+    float32x4_t sum[6][4], from_b[4];
+
+    UPN__UNROLL
+    for (int t = 0; t < rows * vectors; t++) {
+        int r = t / vectors, v = t % vectors;
+        sum[r][v] = p->d ? vld1q_f32(p->d + (i + r) * p->d_row + 4 * v) : vdupq_n_f32(0);
+    }
+    for (int l = 0, k = p->k; l < k; l++) {
+        UPN__UNROLL
+        for (int v = 0; v < vectors; v++)
+            from_b[v] = vld1q_f32(b + l * b_row + 4 * v);
+        UPN__UNROLL
+        for (int t = 0; t < rows * vectors; t++) {
+            int r = t / vectors, v = t % vectors;
+            sum[r][v] = vfmaq_f32(sum[r][v], from_b[v], vdupq_n_f32(a[r * a_row + l * a_col]));
+        }
+    }
+    UPN__UNROLL
+    for (int t = 0; t < rows * vectors; t++)
+        vst1q_f32(c + t / vectors * c_row + t % vectors * 4, sum[t / vectors][t % vectors]);
+}
+
+/* NEON has no masks, so a narrow panel goes a vector at a time, and its last columns singly. */
+static void upn__panel_neon(const upn_product *whole)
+{
+    upn_product rest = *whole, *p = &rest;
+    if (p->n == 16) {
+        UPN__TILES(upn__tile_neon, 4);
+        return;
+    }
+    for (; p->n >= 4; p->n -= 4, p->b.data += 4, p->c += 4) {
+        UPN__TILES(upn__tile_neon, 1);
+        p->d = p->d ? p->d + 4 : NULL;
+    }
+    upn_gemm_naive(p);
+}
+
+static void upn__dot8_neon(int k, const float *x, const float *const rows[8], float out[8])
+{
+    const int whole = k / 4 * 4;
+    float32x4_t sum[8];
+    UPN__UNROLL
+    for (int r = 0; r < 8; r++)
+        sum[r] = vdupq_n_f32(0);
+    for (int l = 0; l < whole; l += 4) {
+        UPN__UNROLL
+        for (int r = 0; r < 8; r++)
+            sum[r] = vfmaq_f32(sum[r], vld1q_f32(rows[r] + l), vld1q_f32(x + l));
+    }
+    UPN__UNROLL
+    for (int r = 0; r < 8; r++) {
+        out[r] = vaddvq_f32(sum[r]);
+        for (int l = whole; l < k; l++)
+            out[r] += rows[r][l] * x[l];
+    }
+}
+
+static void upn__tanh_forward_neon(int count, float *values)
+{
+    int i = 0;
+    for (; i + 4 <= count; i += 4) {
+        float32x4_t x = vminq_f32(vld1q_f32(values + i), vdupq_n_f32(UPN__TANH_LIMIT));
+        x = vmaxq_f32(x, vdupq_n_f32(-UPN__TANH_LIMIT));
+        float32x4_t xx = vmulq_f32(x, x);
+        float32x4_t p = vdupq_n_f32(upn__tanh_p[0]), q = vdupq_n_f32(upn__tanh_q[0]);
+        UPN__UNROLL
+        for (int power = 1; power < 5; power++) {
+            p = vfmaq_f32(vdupq_n_f32(upn__tanh_p[power]), p, xx);
+            q = vfmaq_f32(vdupq_n_f32(upn__tanh_q[power]), q, xx);
+        }
+        vst1q_f32(values + i, vdivq_f32(vmulq_f32(x, p), q));
+    }
+    upn__tanh_forward_portable(count - i, values + i);
+}
+
+static void upn__tanh_backward_neon(int count, const float *y, float *dy)
+{
+    int i = 0;
+    for (; i + 4 <= count; i += 4) {
+        float32x4_t value = vld1q_f32(y + i);
+        float32x4_t slope = vsubq_f32(vdupq_n_f32(1), vmulq_f32(value, value));
+        vst1q_f32(dy + i, vmulq_f32(vld1q_f32(dy + i), slope));
+    }
+    upn__tanh_backward_portable(count - i, y + i, dy + i);
+}
+
+static void upn__adam_neon(int count, float *w, const float *gradient, float *m, float *v,
+                           upn__adam_step step)
+{
+    int i = 0;
+    for (; i + 4 <= count; i += 4) {
+        float32x4_t g = vmulq_f32(vdupq_n_f32(step.gain), vld1q_f32(gradient + i));
+        float32x4_t mi = vld1q_f32(m + i), vi = vld1q_f32(v + i);
+        mi = vfmaq_f32(mi, vdupq_n_f32(1 - UPN__BETA1), vsubq_f32(g, mi));
+        vi = vfmaq_f32(vi, vdupq_n_f32(1 - UPN__BETA2), vsubq_f32(vmulq_f32(g, g), vi));
+        float32x4_t move = vdivq_f32(mi, vaddq_f32(vsqrtq_f32(vi), vdupq_n_f32(step.epsilon)));
+        vst1q_f32(m + i, mi);
+        vst1q_f32(v + i, vi);
+        vst1q_f32(w + i, vfmaq_f32(vld1q_f32(w + i), vdupq_n_f32(-step.rate), move));
+    }
+    upn__adam_portable(count - i, w + i, gradient + i, m + i, v + i, step);
+}
+
+static const upn__kernels upn__neon = {"neon",
+                                       16,
+                                       upn__panel_neon,
+                                       upn__dot8_neon,
+                                       upn__tanh_forward_neon,
+                                       upn__tanh_backward_neon,
+                                       upn__adam_neon};
+
+#endif /* UPN__NEON */
+
+/* ---- Choosing ---- */
+
+/* The kernels asked for, or the portable ones if this processor lacks their instructions. */
+static const upn__kernels *upn__kernels_for(upn_kernel kernel)
+{
+#ifdef UPN__X86
+    int avx2 = UPN__CPU_HAS("avx2") && UPN__CPU_HAS("fma");
+    if (kernel == UPN_KERNEL_AVX512 && avx2 && UPN__CPU_HAS("avx512f"))
+        return &upn__avx512;
+    if (kernel == UPN_KERNEL_AVX2 && avx2)
+        return &upn__avx2;
+#endif
+#ifdef UPN__NEON
+    if (kernel == UPN_KERNEL_NEON)
+        return &upn__neon;
+#endif
+    (void)kernel;
+    return &upn__portable;
+}
+
+UPN_API const char *upn_kernel_name(upn_kernel kernel)
+{
+    const upn__kernels *kernels = upn__kernels_for(kernel);
+    return kernels != &upn__portable || kernel == UPN_KERNEL_PORTABLE ? kernels->name : NULL;
+}
+
+UPN_API upn_kernel upn_best_kernel(void)
+{
+    int kernel = UPN_KERNEL_COUNT - 1;
+    while (!upn_kernel_name((upn_kernel)kernel))
+        kernel--;
+    return (upn_kernel)kernel;
+}
+
+#endif /* UPN_IMPLEMENTATION */
