@@ -61,13 +61,47 @@ void *cli_alloc(size_t count, size_t size)
     return memory;
 }
 
+// jansson has one precision for all reals, which either loses bits or prints 0.2 with 17 digits.
+static void print_value(json_t *value)
+{
+    const char *key, *comma = "";
+    size_t index;
+    json_t *item;
+    if (json_is_real(value)) {
+        number_text real = number_format(json_real_value(value));
+        printf("%s%s", real.text, strpbrk(real.text, ".e") ? "" : ".0");
+    } else if (json_is_array(value)) {
+        putchar('[');
+        json_array_foreach(value, index, item)
+        {
+            fputs(index ? ", " : "", stdout);
+            print_value(item);
+        }
+        putchar(']');
+    } else if (json_is_object(value)) {
+        putchar('{');
+        json_object_foreach(value, key, item)
+        {
+            json_t *name = json_string(key);
+            fputs(comma, stdout);
+            print_value(name);
+            fputs(": ", stdout);
+            print_value(item);
+            json_decref(name);
+            comma = ", ";
+        }
+        putchar('}');
+    } else if (json_dumpf(value, stdout, JSON_ENCODE_ANY) != 0 && !ferror(stdout)) {
+        cli_fail("out of memory");
+    }
+}
+
 void cli_print_json(json_t *value)
 {
-    char *text = json_dumps(value, JSON_REAL_PRECISION(15));
-    if (!text)
+    if (!value)
         cli_fail("cannot put the result in JSON: a number is not finite, or text is not UTF-8");
-    puts(text);
-    free(text);
+    print_value(value);
+    putchar('\n');
     json_decref(value);
 }
 

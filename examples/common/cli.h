@@ -96,7 +96,7 @@ static inline void cli_check(bool ok, const fault *why)
 /* calloc, or failure. */
 void *cli_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
 
-/* Prints `value` on one line of stdout, with reals to 15 digits, and releases it. */
+/* Prints `value` on one line of stdout, with reals that read back exactly, and releases it. */
 void cli_print_json(json_t *value);
 
 #endif

@@ -47,7 +47,7 @@ bool table_arrange(table *t, const char *const *names, int dims, fault *why)
 static void write_name(FILE *out, const char *name)
 {
     char cell[NAME_SIZE + 1];
-    snprintf(cell, sizeof cell, "%s%s", strspn(name, "=+-@'") ? "'" : "", name);
+    snprintf(cell, sizeof cell, "%s%s", strspn(name, TABLE_ESCAPED) ? "'" : "", name);
     if (strpbrk(cell, ",;|\t\"\r\n"))
         csv_fwrite(out, cell, strlen(cell));
     else

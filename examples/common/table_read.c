@@ -63,10 +63,14 @@ static int world_number(const char *cell)
     return length > 0 && length < 10 && !digits[length] ? (int)strtol(digits, NULL, 10) : -1;
 }
 
-// Without the apostrophe that keeps a spreadsheet from reading a name as a formula.
-static const char *heading(const char *cell)
+// Without the "# " that NumPy puts before a header, or the apostrophe that keeps a spreadsheet
+// from reading a name as a formula.
+static const char *heading(const sheet_row *row, int c)
 {
-    return cell + (cell[0] == '\'' && cell[1] && strchr("=+-@'", cell[1]));
+    const char *cell = row->cells[c];
+    if (c == 0 && strncmp(cell, "# ", 2) == 0)
+        return cell + 2;
+    return cell + (cell[0] == '\'' && strspn(cell + 1, TABLE_ESCAPED) > 0);
 }
 
 static bool is_header(reader *r, const sheet_row *row)
@@ -75,7 +79,7 @@ static bool is_header(reader *r, const sheet_row *row)
     for (int c = 0; c < row->width; c++) {
         if (!r->wanted && row->width > 1 && world_number(row->cells[c]) >= 0)
             return true;
-        int index = name_find(heading(row->cells[c]), r->wanted, r->wanted_count);
+        int index = name_find(heading(row, c), r->wanted, r->wanted_count);
         if (index >= 0)
             any = found[index] = true;
     }
@@ -137,7 +141,7 @@ static bool read_header(reader *r, const sheet_row *row, fault *why)
     bool seen[TABLE_MAX_WORLDS] = {false};
     fault cause;
     for (int c = 0; c < row->width; c++)
-        if (!classify(r, heading(row->cells[c]), seen, &r->columns[c], &cause))
+        if (!classify(r, heading(row, c), seen, &r->columns[c], &cause))
             return FAULT(why, "line %d, column %d: %s", row->line, c + 1, cause.message);
 
     // A gap is often a misspelt world, which would pass for a parameter.
