@@ -223,3 +223,2338 @@ GPBO_API gpbo_status gpbo_lbfgsb(const gpbo_lbfgsb_config *config, double *x,
 #endif
 
 #endif /* GP_BO_H */
+
+#if defined(GP_BO_IMPLEMENTATION) && !defined(GP_BO__IMPLEMENTED)
+#define GP_BO__IMPLEMENTED
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* ==== [base] Errors, numbers and memory ==== */
+
+#if defined(GP_BO_MALLOC) != defined(GP_BO_FREE)
+#error "define both GP_BO_MALLOC and GP_BO_FREE, or neither"
+#elif !defined(GP_BO_MALLOC)
+#define GP_BO_MALLOC(size) malloc(size)
+#define GP_BO_FREE(pointer) free(pointer)
+#endif
+
+#define GPBO__HUGE GPBO_MAX_MAGNITUDE // stands in for infinity, which -ffast-math assumes away
+#define GPBO__EPSILON 2.220446049250313e-16
+#define GPBO__LOG_SQRT_2PI 0.91893853320467274178
+
+#define GPBO__TRY(call)                                                                            \
+    do {                                                                                           \
+        gpbo_status tried = (call);                                                                \
+        if (tried != GPBO_OK)                                                                      \
+            return tried;                                                                          \
+    } while (0)
+
+// These fill in the `error` of the function that they stand in.
+#define GPBO__FAIL(status, ...) (gpbo__describe(error, status, __VA_ARGS__), status)
+#define GPBO__REQUIRE(condition, ...)                                                              \
+    do {                                                                                           \
+        if (!(condition))                                                                          \
+            return GPBO__FAIL(GPBO_ERROR_ARGUMENT, __VA_ARGS__);                                   \
+    } while (0)
+#define GPBO__REQUIRE_COUNT(name, value, least, most)                                              \
+    GPBO__REQUIRE((value) >= (least) && (value) <= (most), "%s is %d; it must be from %d to %d",   \
+                  name, value, least, most)
+
+static void gpbo__describe(gpbo_error *error, gpbo_status status, const char *format, ...)
+{
+    if (!error)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->message, sizeof error->message, format, arguments);
+    va_end(arguments);
+    error->status = status;
+}
+
+// Without the sign, a double's bits sort as its magnitude does, then infinity, then NaN.
+#define GPBO__INFINITY_BITS UINT64_C(0x7ff0000000000000)
+static uint64_t gpbo__magnitude_bits(double x)
+{
+    uint64_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    return bits & (UINT64_MAX >> 1);
+}
+
+static int gpbo__is_finite(double x)
+{
+    return gpbo__magnitude_bits(x) < GPBO__INFINITY_BITS;
+}
+
+// Finite, and small enough to square.
+static int gpbo__is_usable(double x)
+{
+    return gpbo__magnitude_bits(x) <= gpbo__magnitude_bits(GPBO_MAX_MAGNITUDE);
+}
+#define GPBO__USABLE "a finite number of size at most 1e100"
+
+static gpbo_status gpbo__check_array(const char *name, const double *array, int rows, int columns,
+                                     gpbo_error *error)
+{
+    GPBO__REQUIRE(array || rows == 0, "%s is NULL", name);
+    for (int i = 0; i < rows * columns; i++)
+        GPBO__REQUIRE(gpbo__is_usable(array[i]), "%s: row %d, column %d (from 0) is not %s", name,
+                      i / columns, i % columns, GPBO__USABLE);
+    return GPBO_OK;
+}
+
+static double gpbo__min(double a, double b)
+{
+    return a < b ? a : b;
+}
+
+static double gpbo__max(double a, double b)
+{
+    return a > b ? a : b;
+}
+
+static double gpbo__clamp(double x, double low, double high)
+{
+    return gpbo__min(gpbo__max(x, low), high);
+}
+
+static double gpbo__square(double x)
+{
+    return x * x;
+}
+
+static void gpbo__copy(double *to, const double *from, int count)
+{
+    memcpy(to, from, count * sizeof *to);
+}
+
+static void gpbo__zero(double *to, int count)
+{
+    memset(to, 0, count * sizeof *to);
+}
+
+static double gpbo__dot(const double *a, const double *b, int count)
+{
+    double sum = 0;
+    for (int i = 0; i < count; i++)
+        sum += a[i] * b[i];
+    return sum;
+}
+
+static void gpbo__add_scaled(double *to, double scale, const double *from, int count)
+{
+    for (int i = 0; i < count; i++)
+        to[i] += scale * from[i];
+}
+
+// The mean and the variance. Measuring from the first value gives equal values a variance of 0.
+static double gpbo__moments(const double *values, int count, double *variance)
+{
+    double offset = 0, squares = 0;
+    for (int i = 0; i < count; i++)
+        offset += (values[i] - values[0]) / count;
+    for (int i = 0; i < count; i++)
+        squares += gpbo__square(values[i] - values[0] - offset);
+    *variance = squares / count;
+    return values[0] + offset;
+}
+
+// For sorting by key, smallest first. The index breaks ties, so every qsort gives one order.
+typedef struct {
+    double key;
+    int index;
+} gpbo__ranked;
+
+static int gpbo__by_key(const void *left, const void *right)
+{
+    const gpbo__ranked *a = (const gpbo__ranked *)left, *b = (const gpbo__ranked *)right;
+    return a->key < b->key ? -1 : a->key > b->key ? 1 : a->index - b->index;
+}
+
+// SplitMix64.
+static uint64_t gpbo__random_bits(uint64_t *state)
+{
+    uint64_t z = *state += UINT64_C(0x9e3779b97f4a7c15);
+    z = (z ^ z >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    z = (z ^ z >> 27) * UINT64_C(0x94d049bb133111eb);
+    return z ^ z >> 31;
+}
+
+static double gpbo__uniform(uint64_t *state)
+{
+    return (double)(int64_t)(gpbo__random_bits(state) >> 11) / 9007199254740992.0;
+}
+
+/* An object's arrays share one allocation. Its layout function takes them from an arena, and runs
+   twice: to measure, then to hand out. Arrays start on cache lines, and are not cleared. */
+typedef struct {
+    char *base;
+    size_t used;
+} gpbo__arena;
+
+#define GPBO__TAKE(arena, type, count) ((type *)gpbo__take(arena, sizeof(type) * (count)))
+static void *gpbo__take(gpbo__arena *arena, size_t bytes)
+{
+    void *start = arena->base ? arena->base + arena->used : NULL;
+    arena->used += (bytes + 63) / 64 * 64;
+    return start;
+}
+
+// Returns the block to free, or NULL.
+static void *gpbo__allocate(void (*layout)(void *object, gpbo__arena *arena), void *object)
+{
+    gpbo__arena arena = {NULL, 0};
+    layout(object, &arena);
+    char *block = (char *)GP_BO_MALLOC(arena.used + 64);
+    if (block) {
+        arena.base = block + (64 - (uintptr_t)block % 64);
+        arena.used = 0;
+        layout(object, &arena);
+    }
+    return block;
+}
+
+/* ==== [lbfgsb] L-BFGS-B ====
+   Byrd, Lu, Nocedal and Zhu (1995). Each iteration models the objective as a quadratic, finds the
+   model's first minimum along the projected gradient (which settles what rests on a bound),
+   minimises the model over the other variables, and searches the line to that target.
+
+   The model's Hessian is kept unrolled, as B = theta I + sum_j sign_j w_j w_j', with two vectors w
+   for each BFGS update. This is their compact form with a diagonal middle matrix. */
+
+typedef struct {
+    gpbo_lbfgsb_config config;
+    gpbo_lbfgsb_result result;
+    int pairs;
+    double theta;
+    double *low, *high;                    // [dims]
+    double *x, *gradient;                  // [dims] the iterate
+    double *origin, *origin_gradient;      // [dims] the iterate before it
+    double *probe, *probe_gradient;        // [dims] the line search's latest try
+    double *target, *direction, *residual; // [dims]
+    double *s, *y;                         // [history][dims] steps, and changes of gradient
+    double *w, *free_w;                    // [2 history][dims]; the same for free variables only
+    double *system;                        // [2 history][2 history + 1]
+    gpbo__ranked *order;                   // [dims] breakpoints, and later the free variables
+} gpbo__solver;
+
+static void gpbo__solver_layout(void *object, gpbo__arena *arena)
+{
+    gpbo__solver *o = (gpbo__solver *)object;
+    int n = o->config.dims, m = o->config.history;
+    double **vectors[] = {
+        &o->low,   &o->high,           &o->x,      &o->gradient,  &o->origin,  &o->origin_gradient,
+        &o->probe, &o->probe_gradient, &o->target, &o->direction, &o->residual};
+    for (size_t i = 0; i < sizeof vectors / sizeof *vectors; i++)
+        *vectors[i] = GPBO__TAKE(arena, double, n);
+    o->s = GPBO__TAKE(arena, double, m *n);
+    o->y = GPBO__TAKE(arena, double, m *n);
+    o->w = GPBO__TAKE(arena, double, 2 * m * n);
+    o->free_w = GPBO__TAKE(arena, double, 2 * m * n);
+    o->system = GPBO__TAKE(arena, double, 2 * m * (2 * m + 1));
+    o->order = GPBO__TAKE(arena, gpbo__ranked, n);
+}
+
+static double gpbo__sign(int j)
+{
+    return j % 2 ? -1 : 1;
+}
+
+// out = B v, with the first `terms` of B's vectors.
+static void gpbo__hessian_times(const gpbo__solver *o, int terms, const double *v, double *out)
+{
+    int n = o->config.dims;
+    for (int i = 0; i < n; i++)
+        out[i] = o->theta * v[i];
+    for (int j = 0; j < terms; j++)
+        gpbo__add_scaled(out, gpbo__sign(j) * gpbo__dot(o->w + j * n, v, n), o->w + j * n, n);
+}
+
+static void gpbo__forget(gpbo__solver *o)
+{
+    o->pairs = 0;
+    o->theta = 1;
+}
+
+// Replay the updates B += y y' / y's - (B s)(B s)' / s'B s, oldest first.
+static void gpbo__unroll_hessian(gpbo__solver *o)
+{
+    int n = o->config.dims;
+    for (int p = 0; p < o->pairs; p++) {
+        const double *s = o->s + p * n, *y = o->y + p * n;
+        double *added = o->w + 2 * p * n, *removed = added + n;
+        gpbo__hessian_times(o, 2 * p, s, removed);
+        double curvature = gpbo__dot(s, removed, n);
+        if (!gpbo__is_finite(curvature) || curvature <= 0) {
+            gpbo__forget(o);
+            return;
+        }
+        double add = 1 / sqrt(gpbo__dot(s, y, n)), remove = 1 / sqrt(curvature);
+        for (int i = 0; i < n; i++) {
+            added[i] = add * y[i];
+            removed[i] *= remove;
+        }
+    }
+}
+
+// Learn from the step just taken, unless it showed no positive curvature.
+static void gpbo__remember_step(gpbo__solver *o)
+{
+    int n = o->config.dims;
+    double *s = o->direction, *y = o->residual;
+    for (int i = 0; i < n; i++) {
+        s[i] = o->x[i] - o->origin[i];
+        y[i] = o->gradient[i] - o->origin_gradient[i];
+    }
+    double curvature = gpbo__dot(s, y, n);
+    if (curvature <= GPBO__EPSILON * fabs(gpbo__dot(s, o->origin_gradient, n)))
+        return;
+
+    if (o->pairs == o->config.history) {
+        o->pairs--;
+        memmove(o->s, o->s + n, o->pairs * n * sizeof *s);
+        memmove(o->y, o->y + n, o->pairs * n * sizeof *y);
+    }
+    gpbo__copy(o->s + o->pairs * n, s, n);
+    gpbo__copy(o->y + o->pairs * n, y, n);
+    o->pairs++;
+    o->theta = gpbo__dot(y, y, n) / curvature;
+    gpbo__unroll_hessian(o);
+}
+
+// How far variable i can go from `from` at this speed before it meets a bound.
+static double gpbo__time_to_bound(const gpbo__solver *o, int i, double from, double speed)
+{
+    double room = speed > 0 ? o->high[i] - from : from - o->low[i];
+    return room < fabs(speed) * GPBO__HUGE ? room / fabs(speed) : GPBO__HUGE;
+}
+
+// Set the direction to steepest descent, and list when each variable that moves meets its bound.
+static int gpbo__breakpoints(gpbo__solver *o)
+{
+    int count = 0;
+    for (int i = 0; i < o->config.dims; i++) {
+        gpbo__ranked stop = {gpbo__time_to_bound(o, i, o->x[i], -o->gradient[i]), i};
+        o->direction[i] = stop.key > 0 ? -o->gradient[i] : 0;
+        if (o->direction[i] != 0)
+            o->order[count++] = stop;
+    }
+    qsort(o->order, count, sizeof *o->order, gpbo__by_key);
+    return count;
+}
+
+// Set the target to the generalised Cauchy point (their Algorithm CP).
+static void gpbo__cauchy_point(gpbo__solver *o)
+{
+    int n = o->config.dims, terms = 2 * o->pairs, stops = gpbo__breakpoints(o);
+    double *d = o->direction, time = 0, speed2 = gpbo__dot(d, d, n);
+    double w_direction[2 * GPBO_MAX_HISTORY], w_moved[2 * GPBO_MAX_HISTORY] = {0};
+    for (int j = 0; j < terms; j++)
+        w_direction[j] = gpbo__dot(o->w + j * n, d, n);
+    gpbo__copy(o->target, o->x, n);
+
+    for (int stop = 0; stop < stops; stop++) {
+        // Between breakpoints the model is a parabola in time. Its minimum may lie on this piece.
+        double slope = (o->theta * time - 1) * speed2, curvature = o->theta * speed2;
+        for (int j = 0; j < terms; j++) {
+            slope += gpbo__sign(j) * w_direction[j] * w_moved[j];
+            curvature += gpbo__sign(j) * w_direction[j] * w_direction[j];
+        }
+        if (slope >= 0 || speed2 <= 0)
+            break;
+        curvature = gpbo__max(curvature, GPBO__EPSILON * o->theta * speed2);
+        double piece = o->order[stop].key - time;
+        if (-slope < piece * curvature) {
+            time -= slope / curvature;
+            break;
+        }
+
+        // It does not: one more variable comes to rest on its bound.
+        int i = o->order[stop].index;
+        time += piece;
+        for (int j = 0; j < terms; j++) {
+            w_moved[j] += piece * w_direction[j];
+            w_direction[j] -= o->w[j * n + i] * d[i];
+        }
+        o->target[i] = d[i] > 0 ? o->high[i] : o->low[i];
+        speed2 -= d[i] * d[i];
+        d[i] = 0;
+    }
+    for (int i = 0; i < n; i++)
+        o->target[i] = gpbo__clamp(o->target[i] + time * d[i], o->low[i], o->high[i]);
+}
+
+/* Overwrite r[count] with the solution of (theta I + W S W') r, for the free variables' W and the
+   signs S. By Woodbury's identity that is (r - W u) / theta, where (theta S + W'W) u = W'r. This
+   small system needs no pivoting, since each pivot has its sign in S. Returns 0 if one has not. */
+static int gpbo__solve_reduced(gpbo__solver *o, double *r, int count)
+{
+    int terms = 2 * o->pairs, width = terms + 1;
+    double u[2 * GPBO_MAX_HISTORY];
+    for (int j = 0; j < terms; j++) {
+        double *row = o->system + j * width;
+        for (int k = j; k < terms; k++)
+            row[k] = gpbo__dot(o->free_w + j * count, o->free_w + k * count, count);
+        row[j] += o->theta * gpbo__sign(j);
+        row[terms] = gpbo__dot(o->free_w + j * count, r, count);
+    }
+
+    // Eliminate within the upper triangle, then substitute back.
+    for (int j = 0; j < terms; j++) {
+        const double *row = o->system + j * width;
+        if (!gpbo__is_finite(row[j]) || row[j] * gpbo__sign(j) <= 0)
+            return 0;
+        for (int k = j + 1; k < terms; k++)
+            gpbo__add_scaled(o->system + k * width + k, -row[k] / row[j], row + k, width - k);
+    }
+    for (int j = terms - 1; j >= 0; j--) {
+        const double *row = o->system + j * width;
+        u[j] = (row[terms] - gpbo__dot(row + j + 1, u + j + 1, terms - j - 1)) / row[j];
+        gpbo__add_scaled(r, -u[j], o->free_w + j * count, count);
+    }
+    for (int f = 0; f < count; f++)
+        r[f] /= o->theta;
+    return 1;
+}
+
+// Move the target to the model's minimum over the variables that are not on a bound there.
+static void gpbo__subspace_minimum(gpbo__solver *o)
+{
+    int n = o->config.dims, count = 0;
+    double *step = o->residual;
+
+    // Gather the free variables' part of W, and of the model's downhill gradient at the target.
+    for (int i = 0; i < n; i++)
+        o->direction[i] = o->target[i] - o->x[i];
+    gpbo__hessian_times(o, 2 * o->pairs, o->direction, step);
+    for (int i = 0; i < n; i++) {
+        if (o->target[i] > o->low[i] && o->target[i] < o->high[i]) {
+            step[count] = -step[i] - o->gradient[i];
+            o->order[count++].index = i;
+        }
+    }
+    for (int j = 0; j < 2 * o->pairs; j++)
+        for (int f = 0; f < count; f++)
+            o->free_w[j * count + f] = o->w[j * n + o->order[f].index];
+    if (!gpbo__solve_reduced(o, step, count))
+        return;
+
+    // Project the Newton step onto the box if that leads downhill (Morales and Nocedal 2011).
+    // Otherwise stop it at the first bound.
+    double slope = gpbo__dot(o->gradient, o->direction, n), reach = 1;
+    for (int f = 0; f < count; f++) {
+        int i = o->order[f].index;
+        double projected = gpbo__clamp(o->target[i] + step[f], o->low[i], o->high[i]);
+        slope += o->gradient[i] * (projected - o->target[i]);
+        reach = gpbo__min(reach, gpbo__time_to_bound(o, i, o->target[i], step[f]));
+    }
+    for (int f = 0; f < count; f++) {
+        int i = o->order[f].index;
+        double moved = o->target[i] + (slope < 0 ? 1 : reach) * step[f];
+        o->target[i] = gpbo__clamp(moved, o->low[i], o->high[i]);
+    }
+}
+
+// A point on the line from the origin through the target.
+typedef struct {
+    double step, value, slope;
+    int finite;
+} gpbo__probe;
+
+static gpbo__probe gpbo__probe_line(gpbo__solver *o, double step)
+{
+    int n = o->config.dims;
+    for (int i = 0; i < n; i++) {
+        double along = step == 1 ? o->target[i] : o->origin[i] + step * o->direction[i];
+        o->probe[i] = gpbo__clamp(along, o->low[i], o->high[i]);
+    }
+    gpbo__probe p = {step, o->config.objective(o->probe, o->probe_gradient, o->config.user), 0, 0};
+    o->result.evaluations++;
+    p.finite = gpbo__is_finite(p.value);
+    for (int i = 0; i < n; i++)
+        p.finite &= gpbo__is_finite(o->probe_gradient[i]);
+    p.slope = p.finite ? gpbo__dot(o->probe_gradient, o->direction, n) : 0;
+    return p;
+}
+
+static void gpbo__accept_probe(gpbo__solver *o, gpbo__probe p)
+{
+    gpbo__copy(o->x, o->probe, o->config.dims);
+    gpbo__copy(o->gradient, o->probe_gradient, o->config.dims);
+    o->result.value = p.value;
+}
+
+// The minimum of the cubic through two probes, kept off their ends.
+static double gpbo__interpolate(gpbo__probe best, gpbo__probe other)
+{
+    double width = other.step - best.step, share = 0.25;
+    if (other.finite) {
+        double a = best.slope * width, b = other.slope * width;
+        double bend = a + b - 3 * (other.value - best.value);
+        double root = sqrt(gpbo__max(bend * bend - a * b, 0));
+        double minimum = 1 - (b + root - bend) / (b - a + 2 * root);
+        share = gpbo__is_finite(minimum) ? gpbo__clamp(minimum, 0.01, 0.9) : share;
+    }
+    return best.step + share * width;
+}
+
+// Move x to a point that meets the strong Wolfe conditions. Returns whether it moved.
+static int gpbo__line_search(gpbo__solver *o, double step, double longest)
+{
+    double slope = gpbo__dot(o->gradient, o->direction, o->config.dims);
+    gpbo__probe start = {0, o->result.value, slope, 1}, best = start, other = start;
+    int bracketed = 0; // whether a minimum is known to lie between `best` and `other`
+    for (int tries = 0; tries < 20 && slope < 0; tries++) {
+        gpbo__probe p = gpbo__probe_line(o, step);
+        if (!p.finite || p.value > start.value + 1e-3 * step * slope || p.value >= best.value) {
+            other = p;
+            bracketed = 1;
+        } else {
+            gpbo__accept_probe(o, p);
+            if (p.slope * (step - best.step) > 0) {
+                other = best;
+                bracketed = 1;
+            }
+            best = p;
+            if (fabs(p.slope) <= -0.9 * slope || (!bracketed && step >= longest))
+                break;
+        }
+        step = bracketed ? gpbo__interpolate(best, other) : gpbo__min(5 * step, longest);
+    }
+    return best.step > 0;
+}
+
+// One iteration. Returns whether x moved.
+static int gpbo__descend(gpbo__solver *o)
+{
+    int n = o->config.dims, boxed = 1;
+    gpbo__cauchy_point(o);
+    if (o->pairs > 0)
+        gpbo__subspace_minimum(o);
+
+    double longest = 1e10;
+    for (int i = 0; i < n; i++) {
+        o->direction[i] = o->target[i] - o->x[i];
+        longest = gpbo__min(longest, gpbo__time_to_bound(o, i, o->x[i], o->direction[i]));
+        boxed &= o->high[i] - o->low[i] < GPBO__HUGE / 2;
+    }
+    gpbo__copy(o->origin, o->x, n);
+    gpbo__copy(o->origin_gradient, o->gradient, n);
+
+    // With no curvature known and no box to give a scale, try a step of unit length.
+    double step = o->pairs > 0 || boxed ? 1 : 1 / sqrt(gpbo__dot(o->direction, o->direction, n));
+    return gpbo__line_search(o, gpbo__min(step, longest), longest);
+}
+
+static int gpbo__is_stationary(const gpbo__solver *o)
+{
+    for (int i = 0; i < o->config.dims; i++) {
+        double projected = gpbo__clamp(-o->gradient[i], o->low[i] - o->x[i], o->high[i] - o->x[i]);
+        if (fabs(projected) > o->config.gradient_tolerance)
+            return 0;
+    }
+    return 1;
+}
+
+// Minimise from x, within o->low and o->high. Returns 0 if the objective is not finite at x.
+static int gpbo__minimize(gpbo__solver *o, double *x)
+{
+    gpbo_lbfgsb_result *result = &o->result;
+    memset(result, 0, sizeof *result);
+    gpbo__forget(o);
+    gpbo__copy(o->target, x, o->config.dims);
+    gpbo__zero(o->direction, o->config.dims);
+    gpbo__probe first = gpbo__probe_line(o, 1);
+    if (!first.finite)
+        return 0;
+    gpbo__accept_probe(o, first);
+
+    result->converged = gpbo__is_stationary(o);
+    while (!result->converged && result->iterations < o->config.max_iterations) {
+        double before = result->value;
+        if (gpbo__descend(o)) {
+            double size = gpbo__max(gpbo__max(fabs(before), fabs(result->value)), 1);
+            result->iterations++;
+            result->converged = gpbo__is_stationary(o) ||
+                                before - result->value <= o->config.value_tolerance * size;
+            gpbo__remember_step(o);
+        } else if (o->pairs > 0) {
+            gpbo__forget(o); // the model misled: try steepest descent
+        } else {
+            break;
+        }
+    }
+    gpbo__copy(x, o->x, o->config.dims);
+    return 1;
+}
+
+GPBO_API gpbo_lbfgsb_config gpbo_lbfgsb_default_config(int dims, gpbo_objective objective,
+                                                       void *user)
+{
+    gpbo_lbfgsb_config config = {dims, objective, user, NULL, NULL, 10, 15000, 1e-5, 2.2e-9};
+    return config;
+}
+
+// A missing or infinite bound becomes `none`.
+static double gpbo__bound(const double *bounds, int i, double none)
+{
+    return bounds && gpbo__is_usable(bounds[i]) ? bounds[i] : none;
+}
+
+static gpbo_status gpbo__check_lbfgsb(const gpbo_lbfgsb_config *c, const double *x,
+                                      gpbo_error *error)
+{
+    GPBO__REQUIRE_COUNT("dims", c->dims, 1, GPBO_MAX_VARIABLES);
+    GPBO__REQUIRE_COUNT("history", c->history, 1, GPBO_MAX_HISTORY);
+    GPBO__REQUIRE(c->objective, "objective is NULL");
+    GPBO__REQUIRE(c->max_iterations >= 0, "max_iterations is negative");
+    GPBO__REQUIRE(gpbo__is_usable(c->gradient_tolerance) && c->gradient_tolerance >= 0,
+                  "gradient_tolerance must be finite and not negative");
+    GPBO__REQUIRE(gpbo__is_usable(c->value_tolerance) && c->value_tolerance >= 0,
+                  "value_tolerance must be finite and not negative");
+    for (int i = 0; i < c->dims; i++) {
+        GPBO__REQUIRE(!c->low || gpbo__magnitude_bits(c->low[i]) <= GPBO__INFINITY_BITS,
+                      "low[%d] is not a number", i);
+        GPBO__REQUIRE(!c->high || gpbo__magnitude_bits(c->high[i]) <= GPBO__INFINITY_BITS,
+                      "high[%d] is not a number", i);
+        GPBO__REQUIRE(gpbo__bound(c->low, i, -GPBO__HUGE) <= gpbo__bound(c->high, i, GPBO__HUGE),
+                      "low[%d] is above high[%d]", i, i);
+    }
+    return gpbo__check_array("x", x, c->dims, 1, error);
+}
+
+GPBO_API gpbo_status gpbo_lbfgsb(const gpbo_lbfgsb_config *config, double *x,
+                                 gpbo_lbfgsb_result *result, gpbo_error *error)
+{
+    GPBO__REQUIRE(config && result, "config or result is NULL");
+    GPBO__TRY(gpbo__check_lbfgsb(config, x, error));
+    gpbo__solver solver;
+    solver.config = *config;
+    void *block = gpbo__allocate(gpbo__solver_layout, &solver);
+    if (!block)
+        return GPBO__FAIL(GPBO_ERROR_MEMORY, "out of memory for L-BFGS-B");
+
+    for (int i = 0; i < config->dims; i++) {
+        solver.low[i] = gpbo__bound(config->low, i, -GPBO__HUGE);
+        solver.high[i] = gpbo__bound(config->high, i, GPBO__HUGE);
+    }
+    int started = gpbo__minimize(&solver, x);
+    *result = solver.result;
+    GP_BO_FREE(block);
+    if (!started)
+        return GPBO__FAIL(GPBO_ERROR_NUMERIC, "the objective or its gradient is not finite at x");
+    return GPBO_OK;
+}
+
+/* ==== [ei] Expected improvement ====
+   EI = sd h(z), where z = (mean - best) / sd and h(z) = pdf(z) + z cdf(z). Far below the best, h
+   underflows and leaves an optimiser nothing to climb, so work with its log (Ament et al. 2023). */
+
+GPBO_API double gpbo_log_ei(double mean, double sd, double best, double *by_mean, double *by_sd)
+{
+    double gain = mean - best, value, d_mean, d_sd;
+    if (sd <= fabs(gain) * 1e-40) {
+        // The outcome is certain.
+        value = gain > 0 ? log(gain) : -GPBO__HUGE;
+        d_mean = gain > 0 ? 1 / gain : 0;
+        d_sd = 0;
+    } else if (gain > -20 * sd) {
+        double z = gain / sd;
+        double pdf = exp(-z * z / 2 - GPBO__LOG_SQRT_2PI), cdf = erfc(-z * sqrt(0.5)) / 2;
+        double improvement = sd * (pdf + z * cdf);
+        value = log(improvement);
+        d_mean = cdf / improvement;
+        d_sd = pdf / improvement;
+    } else {
+        // In the tail, h / pdf = 1/z^2 - 3/z^4 + 15/z^6 - ...
+        double z = gain / sd, ratio = 0;
+        for (int odd = 19; odd > 0; odd -= 2)
+            ratio = odd / (z * z) * (1 - ratio);
+        value = log(sd) - z * z / 2 - GPBO__LOG_SQRT_2PI + log(ratio);
+        d_mean = (ratio - 1) / (gain * ratio);
+        d_sd = 1 / (sd * ratio);
+    }
+    if (by_mean)
+        *by_mean = d_mean;
+    if (by_sd)
+        *by_sd = d_sd;
+    return value;
+}
+
+/* ==== [cholesky] Cholesky factor and inverse ====
+   Matrices are square, row-major, and padded with the identity to a multiple of GPBO__LANES, so no
+   loop has a ragged end. Nearly all the work is one operation, C -= A'B, done tile by tile. */
+
+#define GPBO__LANES 8  // columns of a tile
+#define GPBO__TILE 4   // rows of a tile
+#define GPBO__PANEL 32 // rows that are brought up to date together
+#define GPBO__DEPTH 96 // terms of a product that are summed in one pass, to stay in the cache
+
+// The inner loops, in the best form for this processor; see [simd]. Counts are multiples of LANES.
+typedef struct {
+    double (*dot)(const double *a, const double *b, int count);
+    void (*add_scaled)(double *to, double scale, const double *from, int count);
+    // c[i][j] -= sum over k < depth of a[k][i] b[k][j], for one tile
+    void (*subtract_tile)(double *c, const double *a, const double *b, int depth, int stride);
+    // The kernel between point[dims] and each column of axes[dims][stride]; see [gp]
+    void (*correlate)(gpbo_kernel kernel, const double *point, const double *axes, int dims,
+                      int stride, int count, double *value, double *slope);
+} gpbo__loops;
+
+static const gpbo__loops *gpbo__best_loops(void);
+
+typedef struct {
+    const gpbo__loops *loops;
+    int count, size, stride; // rows in use; rows with the padding; doubles from row to row
+    double *upper;           // the upper triangle of K, which factoring turns into U: K = U'U
+    double *whitener;        // V, the lower-triangular inverse of U'. So K^-1 = V'V
+} gpbo__factor;
+
+static int gpbo__round_up(int count)
+{
+    return (count + GPBO__LANES - 1) / GPBO__LANES * GPBO__LANES;
+}
+
+static int gpbo__round_down(int count)
+{
+    return count / GPBO__LANES * GPBO__LANES;
+}
+
+static int gpbo__fewer(int a, int b)
+{
+    return a < b ? a : b;
+}
+
+static void gpbo__factor_layout(gpbo__factor *f, int count, gpbo__arena *arena)
+{
+    f->loops = gpbo__best_loops();
+    f->count = count;
+    f->size = gpbo__round_up(count);
+    f->stride = f->size | GPBO__LANES; // an odd number of cache lines, so rows do not collide
+    f->upper = GPBO__TAKE(arena, double, f->size * f->stride);
+    f->whitener = GPBO__TAKE(arena, double, f->size * f->stride);
+}
+
+typedef struct {
+    int from, to;
+} gpbo__range;
+
+static gpbo__range gpbo__span(int from, int to)
+{
+    gpbo__range range = {from, to};
+    return range;
+}
+
+// c[i][j] -= sum over k of a[k][i] b[k][j]. When b is the whitener, its zeros are skipped.
+static void gpbo__subtract_product(const gpbo__factor *f, double *c, const double *a,
+                                   const double *b, gpbo__range is, gpbo__range js, gpbo__range ks)
+{
+    int stride = f->stride;
+    for (int pass = ks.from; pass < ks.to; pass += GPBO__DEPTH) {
+        int end = gpbo__fewer(pass + GPBO__DEPTH, ks.to);
+        for (int j = js.from; j < js.to; j += GPBO__LANES) {
+            int k = b == f->whitener && j > pass ? j : pass;
+            for (int i = is.from; i < is.to && k < end; i += GPBO__TILE)
+                f->loops->subtract_tile(c + i * stride + j, a + k * stride + i, b + k * stride + j,
+                                        end - k, stride);
+        }
+    }
+}
+
+// The columns that can be other than zero in these rows of U or V.
+static gpbo__range gpbo__columns(const gpbo__factor *f, const double *m, gpbo__range rows)
+{
+    return m == f->upper ? gpbo__span(gpbo__round_down(rows.from), f->size)
+                         : gpbo__span(0, gpbo__round_up(rows.to));
+}
+
+/* Solve U'X = M in place, row by row: X[i] = (M[i] - sum over k < i of U[k][i] X[k]) / U[i][i].
+   For M = I this gives V. For M = K it gives U itself, whose diagonal is found on the way: that is
+   Cholesky's method. The sum comes in three parts: earlier panels, earlier tiles, earlier rows. */
+static int gpbo__substitute(const gpbo__factor *f, double *m)
+{
+    const double *u = f->upper;
+    for (int i = 0; i < f->size; i++) {
+        int panel = i - i % GPBO__PANEL, tile = i - i % GPBO__TILE;
+        gpbo__range rows = gpbo__span(panel, gpbo__fewer(panel + GPBO__PANEL, f->size));
+        if (i == panel)
+            gpbo__subtract_product(f, m, u, m, rows, gpbo__columns(f, m, rows), gpbo__span(0, i));
+        rows = gpbo__span(tile, tile + GPBO__TILE);
+        gpbo__range js = gpbo__columns(f, m, rows);
+        if (i == tile)
+            gpbo__subtract_product(f, m, u, m, rows, js, gpbo__span(panel, i));
+        double *row = m + i * f->stride;
+        for (int k = tile; k < i; k++)
+            f->loops->add_scaled(row + js.from, -u[k * f->stride + i], m + k * f->stride + js.from,
+                                 js.to - js.from);
+
+        double pivot = u[i * f->stride + i];
+        if (!gpbo__is_finite(pivot) || pivot <= 0)
+            return 0;
+        double scale = 1 / (m == u ? sqrt(pivot) : pivot);
+        for (int j = js.from; j < js.to; j += GPBO__LANES)
+            for (int lane = 0; lane < GPBO__LANES; lane++)
+                row[j + lane] *= scale;
+    }
+    return 1;
+}
+
+// Given K[i][j] in f->upper for i <= j < count, find U and V. Returns 0 unless K is positive.
+static int gpbo__factorize(const gpbo__factor *f)
+{
+    for (int i = 0; i < f->size; i++) {
+        double *k = f->upper + i * f->stride, *v = f->whitener + i * f->stride;
+        gpbo__zero(k, i);
+        gpbo__zero(k + f->count, f->size - f->count);
+        k[i] = i < f->count ? k[i] : 1;
+        gpbo__zero(v, f->size);
+        v[i] = 1;
+    }
+    if (!gpbo__substitute(f, f->upper))
+        return 0;
+
+    // Tiles that straddle the diagonal left scraps below it.
+    for (int i = 0; i < f->size; i++)
+        for (int j = i - i % GPBO__PANEL; j < i; j++)
+            f->upper[i * f->stride + j] = 0;
+    return gpbo__substitute(f, f->whitener);
+}
+
+// out = M x, where M is U or V. Vectors have f->size entries; any padding must be finite.
+static void gpbo__times(const gpbo__factor *f, const double *m, const double *x, double *out)
+{
+    for (int i = 0; i < f->count; i++) {
+        gpbo__range js = gpbo__columns(f, m, gpbo__span(i, i + 1));
+        out[i] = f->loops->dot(m + i * f->stride + js.from, x + js.from, js.to - js.from);
+    }
+    gpbo__zero(out + f->count, f->size - f->count);
+}
+
+// out = M'x, likewise.
+static void gpbo__transposed_times(const gpbo__factor *f, const double *m, const double *x,
+                                   double *out)
+{
+    gpbo__zero(out, f->size);
+    for (int i = 0; i < f->count; i++) {
+        gpbo__range js = gpbo__columns(f, m, gpbo__span(i, i + 1));
+        f->loops->add_scaled(out + js.from, x[i], m + i * f->stride + js.from, js.to - js.from);
+    }
+}
+
+// Half the log of K's determinant.
+static double gpbo__half_log_det(const gpbo__factor *f)
+{
+    double sum = 0;
+    for (int i = 0; i < f->count; i++)
+        sum += log(f->upper[i * f->stride + i]);
+    return sum;
+}
+
+// The largest eigenvalue of M'M, by power iteration: K's if M is U, and K^-1's if M is V.
+static double gpbo__top_eigenvalue(const gpbo__factor *f, const double *m, double *x, double *image)
+{
+    uint64_t random = 0;
+    for (int i = 0; i < f->size; i++)
+        x[i] = i < f->count ? gpbo__uniform(&random) : 0;
+    double norm = 1;
+    for (int round = 0; round < 20; round++) {
+        gpbo__times(f, m, x, image);
+        gpbo__transposed_times(f, m, image, x);
+        norm = sqrt(f->loops->dot(x, x, f->size));
+        for (int i = 0; i < f->count; i++)
+            x[i] /= norm;
+    }
+    return norm;
+}
+
+/* ==== [gp] Gaussian process ====
+   Rasmussen and Williams (2006), Algorithm 2.1 and equation 5.9. With r the distance between two
+   points once each axis is divided by its length, their covariance is signal_variance times
+       RBF           exp(-r^2 / 2)
+       Matern 5/2    (1 + a + a^2 / 3) exp(-a), where a = sqrt(5) r.
+   A kernel's `slope` is -2 d(value) / d(r^2), from which all its derivatives follow. Inside, y is
+   standardised, so that the priors on the hyperparameters suit data of any scale. */
+
+struct gpbo_gp {
+    int dims, count;
+    gpbo_kernel kernel;
+    double center, scale; // y = center + scale * standardised y
+    gpbo_hyper hyper;     // for standardised y, as is all below
+    double jitter, log_likelihood;
+    double *x;             // [count][dims]
+    double *y, *noise;     // [size]
+    double *axes;          // [dims][size] x over the lengths, transposed
+    double *alpha;         // [size] K^-1 (y - mean)
+    double *value, *slope; // [size] the kernel between one point and the data
+    double *white, *work;  // [size]
+    gpbo__factor factor;
+    gpbo__solver solver;
+    void *block;
+};
+
+static void gpbo__gp_layout(void *object, gpbo__arena *arena)
+{
+    gpbo_gp *gp = (gpbo_gp *)object;
+    gpbo__factor_layout(&gp->factor, gp->count, arena);
+    double **vectors[] = {&gp->y,     &gp->noise, &gp->alpha, &gp->value,
+                          &gp->slope, &gp->white, &gp->work};
+    for (size_t i = 0; i < sizeof vectors / sizeof *vectors; i++)
+        *vectors[i] = GPBO__TAKE(arena, double, gp->factor.size);
+    gp->x = GPBO__TAKE(arena, double, gp->count * gp->dims);
+    gp->axes = GPBO__TAKE(arena, double, gp->dims * gp->factor.size);
+    gpbo__solver_layout(&gp->solver, arena);
+}
+
+// Fill `value` and `slope` for x against the data in js, and leave x over the lengths in `scaled`.
+static void gpbo__correlate(gpbo_gp *gp, const double *x, gpbo__range js, double *scaled)
+{
+    for (int k = 0; k < gp->dims; k++)
+        scaled[k] = x[k] / gp->hyper.lengths[k];
+    gp->factor.loops->correlate(gp->kernel, scaled, gp->axes + js.from, gp->dims, gp->factor.size,
+                                js.to - js.from, gp->value + js.from, gp->slope + js.from);
+}
+
+// What observation i adds to the diagonal of K.
+static double gpbo__diagonal_noise(const gpbo_gp *gp, int i)
+{
+    return (gp->noise[i] < 0 ? gp->hyper.noise_variance : gp->noise[i]) + gp->jitter;
+}
+
+// Build K for the current hyperparameters, and factor it.
+static int gpbo__factor_covariance(gpbo_gp *gp)
+{
+    const gpbo__factor *f = &gp->factor;
+    for (int k = 0; k < gp->dims; k++)
+        for (int i = 0; i < f->size; i++)
+            gp->axes[k * f->size + i] =
+                i < gp->count ? gp->x[i * gp->dims + k] / gp->hyper.lengths[k] : 0;
+
+    for (int i = 0; i < gp->count; i++) {
+        double scaled[GPBO_MAX_DIMS], *row = f->upper + i * f->stride;
+        gpbo__range js = gpbo__span(gpbo__round_down(i), f->size);
+        gpbo__correlate(gp, gp->x + i * gp->dims, js, scaled);
+        gpbo__zero(row + js.from, js.to - js.from);
+        f->loops->add_scaled(row + js.from, gp->hyper.signal_variance, gp->value + js.from,
+                             js.to - js.from);
+        row[i] += gpbo__diagonal_noise(gp, i);
+    }
+    return gpbo__factorize(f);
+}
+
+// Find alpha, and log p(y) = -(y - mean)' K^-1 (y - mean) / 2 - log det K / 2 - n log(2 pi) / 2.
+static void gpbo__solve_alpha(gpbo_gp *gp)
+{
+    const gpbo__factor *f = &gp->factor;
+    for (int i = 0; i < f->size; i++)
+        gp->work[i] = i < gp->count ? gp->y[i] - gp->hyper.mean : 0;
+    gpbo__times(f, f->whitener, gp->work, gp->white);
+    gpbo__transposed_times(f, f->whitener, gp->white, gp->alpha);
+    gp->log_likelihood = -f->loops->dot(gp->white, gp->white, f->size) / 2 - gpbo__half_log_det(f) -
+                         gp->count * GPBO__LOG_SQRT_2PI;
+}
+
+// Overwrite U with the lower triangle of W = alpha alpha' - K^-1. Then d log p(y) = tr(W dK) / 2.
+static void gpbo__sensitivity(gpbo_gp *gp)
+{
+    const gpbo__factor *f = &gp->factor;
+    for (int panel = 0; panel < f->size; panel += GPBO__PANEL) {
+        int end = gpbo__fewer(panel + GPBO__PANEL, f->size);
+        for (int i = panel; i < end; i++) {
+            gpbo__zero(f->upper + i * f->stride, end);
+            f->loops->add_scaled(f->upper + i * f->stride, gp->alpha[i], gp->alpha, end);
+        }
+        gpbo__subtract_product(f, f->upper, f->whitener, f->whitener, gpbo__span(panel, end),
+                               gpbo__span(0, end), gpbo__span(panel, f->size));
+    }
+}
+
+/* d log p(y) / d log length_k = signal_variance * sum over j < i of W_ij slope_ij (x_ik - x_jk)^2.
+   Expanding the square leaves dot products, and each point's total weight times its x_ik^2. */
+static void gpbo__length_gradient(gpbo_gp *gp, double *gradient)
+{
+    const gpbo__factor *f = &gp->factor;
+    double scaled[GPBO_MAX_DIMS], *weights = gp->slope, *totals = gp->work, *ones = gp->white;
+    gpbo__zero(gradient, gp->dims);
+    gpbo__zero(totals, f->size);
+    for (int i = 0; i < f->size; i++)
+        ones[i] = 1;
+
+    for (int i = 1; i < gp->count; i++) {
+        int width = gpbo__round_up(i);
+        gpbo__correlate(gp, gp->x + i * gp->dims, gpbo__span(0, width), scaled);
+        for (int j = 0; j < width; j++)
+            weights[j] *= j < i ? f->upper[i * f->stride + j] : 0;
+        f->loops->add_scaled(totals, 1, weights, width);
+        totals[i] += f->loops->dot(weights, ones, width);
+        for (int k = 0; k < gp->dims; k++)
+            gradient[k] -= 2 * scaled[k] * f->loops->dot(weights, gp->axes + k * f->size, width);
+    }
+    for (int k = 0; k < gp->dims; k++) {
+        for (int i = 0; i < gp->count; i++)
+            gradient[k] += totals[i] * gpbo__square(gp->axes[k * f->size + i]);
+        gradient[k] *= gp->hyper.signal_variance;
+    }
+}
+
+// The fit's variables are theta = (log signal variance, log noise variance, log lengths).
+enum {
+    GPBO__SIGNAL,
+    GPBO__NOISE,
+    GPBO__LENGTHS
+};
+
+static void gpbo__likelihood_gradient(gpbo_gp *gp, double *gradient)
+{
+    const gpbo__factor *f = &gp->factor;
+    gpbo__sensitivity(gp);
+
+    // The signal is K less its diagonal noise, and tr(W K) = alpha'(y - mean) - n.
+    gradient[GPBO__SIGNAL] = gradient[GPBO__NOISE] = 0;
+    for (int i = 0; i < gp->count; i++) {
+        double w = f->upper[i * f->stride + i], fit = gp->alpha[i] * (gp->y[i] - gp->hyper.mean);
+        gradient[GPBO__SIGNAL] += (fit - 1 - w * gpbo__diagonal_noise(gp, i)) / 2;
+        gradient[GPBO__NOISE] += gp->noise[i] < 0 ? w * gp->hyper.noise_variance / 2 : 0;
+    }
+    gpbo__length_gradient(gp, gradient + GPBO__LENGTHS);
+}
+
+// The log of a normal density, up to a constant. Its derivative is added to *gradient.
+static double gpbo__log_normal(double x, double mean, double sd, double *gradient)
+{
+    *gradient -= (x - mean) / (sd * sd);
+    return -gpbo__square((x - mean) / sd) / 2;
+}
+
+// Distances in the unit cube grow as the root of its dimension, and so should lengths.
+static double gpbo__usual_log_length(int dims)
+{
+    return log(0.25 * sqrt((double)dims));
+}
+
+/* A few trials cannot settle a length for every axis. So the lengths are drawn towards their
+   common mean, and that mean towards the usual length. */
+static double gpbo__log_prior(const double *theta, int dims, double *gradient)
+{
+    double common = 0, by_common = 0;
+    for (int k = 0; k < dims; k++)
+        common += theta[GPBO__LENGTHS + k] / dims;
+    double sum = gpbo__log_normal(common, gpbo__usual_log_length(dims), 0.7, &by_common);
+    for (int k = GPBO__LENGTHS; k < GPBO__LENGTHS + dims; k++) {
+        sum += gpbo__log_normal(theta[k], common, 0.7, &gradient[k]);
+        gradient[k] += by_common / dims;
+    }
+    sum += gpbo__log_normal(theta[GPBO__SIGNAL], 0, 1, &gradient[GPBO__SIGNAL]);
+    return sum + gpbo__log_normal(theta[GPBO__NOISE], -5, 3, &gradient[GPBO__NOISE]);
+}
+
+// The most probable constant mean given K, under a normal prior: generalised least squares.
+static double gpbo__learn_mean(gpbo_gp *gp)
+{
+    const gpbo__factor *f = &gp->factor;
+    double *white_ones = gp->alpha, unused = 0;
+    for (int i = 0; i < f->size; i++)
+        gp->work[i] = 1;
+    gpbo__times(f, f->whitener, gp->work, white_ones);
+    gpbo__times(f, f->whitener, gp->y, gp->white);
+    double precision = 1 / gpbo__square(1);
+    gp->hyper.mean = (f->loops->dot(white_ones, gp->white, f->size) + 0 * precision) /
+                     (f->loops->dot(white_ones, white_ones, f->size) + precision);
+    return gpbo__log_normal(gp->hyper.mean, 0, 1, &unused);
+}
+
+static void gpbo__set_hyper(gpbo_gp *gp, const double *theta)
+{
+    gp->hyper.signal_variance = exp(theta[GPBO__SIGNAL]);
+    gp->hyper.noise_variance = exp(theta[GPBO__NOISE]);
+    for (int k = 0; k < gp->dims; k++)
+        gp->hyper.lengths[k] = exp(theta[GPBO__LENGTHS + k]);
+}
+
+// What the fit minimises: -log p(y, theta) per observation, which keeps its first step modest.
+static double gpbo__fit_loss(const double *theta, double *gradient, void *user)
+{
+    gpbo_gp *gp = (gpbo_gp *)user;
+    gpbo__set_hyper(gp, theta);
+    gpbo__zero(gradient, GPBO__LENGTHS + gp->dims);
+    if (!gpbo__factor_covariance(gp))
+        return GPBO__HUGE;
+    double log_posterior = gpbo__learn_mean(gp);
+    gpbo__solve_alpha(gp);
+    gpbo__likelihood_gradient(gp, gradient);
+    log_posterior += gp->log_likelihood + gpbo__log_prior(theta, gp->dims, gradient);
+    for (int k = 0; k < GPBO__LENGTHS + gp->dims; k++)
+        gradient[k] /= -gp->count;
+    return -log_posterior / gp->count;
+}
+
+#define GPBO__LEAST_NOISE 1e-7 // of a learned GP, as a share of y's variance
+
+static void gpbo__learn_hyper(gpbo_gp *gp)
+{
+    gpbo__solver *solver = &gp->solver;
+    double theta[GPBO__LENGTHS + GPBO_MAX_DIMS];
+    for (int k = 0; k < GPBO__LENGTHS + gp->dims; k++) {
+        theta[k] = gpbo__usual_log_length(gp->dims);
+        solver->low[k] = log(1e-3);
+        solver->high[k] = log(1e3);
+    }
+    theta[GPBO__SIGNAL] = 0;
+    theta[GPBO__NOISE] = -4;
+    solver->low[GPBO__NOISE] = log(GPBO__LEAST_NOISE);
+    gp->jitter = GPBO__LEAST_NOISE;
+    gpbo__minimize(solver, theta);
+    gpbo__set_hyper(gp, theta);
+}
+
+static double gpbo__condition_number(gpbo_gp *gp)
+{
+    const gpbo__factor *f = &gp->factor;
+    return gpbo__top_eigenvalue(f, f->upper, gp->work, gp->white) *
+           gpbo__top_eigenvalue(f, f->whitener, gp->work, gp->white);
+}
+
+// A repeated exact observation can slip through factoring, with a pivot made of rounding error.
+static int gpbo__pivots_are_sound(const gpbo_gp *gp)
+{
+    for (int i = 0; i < gp->count; i++)
+        if (gpbo__square(gp->factor.upper[i * gp->factor.stride + i]) < 1e-11)
+            return 0;
+    return 1;
+}
+
+/* The conditioning guard: add to K's diagonal, tenfold each time and 0.1 at most, until it factors
+   with a small enough condition number. The paper draws the amount at random from 1e-5 to 0.1. */
+static int gpbo__factor_guarded(gpbo_gp *gp, double max_condition)
+{
+    int guarded = max_condition < GPBO__HUGE / 2;
+    for (;;) {
+        int factored = gpbo__factor_covariance(gp);
+        if (gp->jitter > 0.05)
+            return factored;
+        if (factored && gpbo__pivots_are_sound(gp) &&
+            (!guarded || gpbo__condition_number(gp) <= max_condition))
+            return 1;
+        gp->jitter = gpbo__max(10 * gp->jitter, guarded ? 1e-5 : 1e-10);
+    }
+}
+
+// Choose the centre and scale of y. Values that are all equal take their scale from their noise.
+static void gpbo__choose_scale(gpbo_gp *gp, const gpbo_gp_config *c)
+{
+    double variance = c->hyper.signal_variance;
+    gp->center = c->learn ? gpbo__moments(c->y, c->count, &variance) : c->hyper.mean;
+    for (int i = 0; i < c->count && c->noise && variance <= 0; i++)
+        variance = c->noise[i];
+    gp->scale = variance > 0 ? sqrt(variance) : gpbo__max(fabs(gp->center), 1);
+}
+
+static void gpbo__load_data(gpbo_gp *gp, const gpbo_gp_config *c)
+{
+    gpbo__choose_scale(gp, c);
+    double variance = gp->scale * gp->scale;
+    gpbo__copy(gp->x, c->x, c->count * c->dims);
+    gpbo__zero(gp->y, gp->factor.size);
+    for (int i = 0; i < c->count; i++) {
+        int known = c->noise && c->noise[i] >= 0;
+        gp->y[i] = (c->y[i] - gp->center) / gp->scale;
+        gp->noise[i] =
+            known ? gpbo__min(c->noise[i], 1e30 * variance) / variance : GPBO_UNKNOWN_NOISE;
+    }
+    if (!c->learn) {
+        gpbo__copy(gp->hyper.lengths, c->hyper.lengths, c->dims);
+        gp->hyper.signal_variance = 1;
+        gp->hyper.noise_variance = c->hyper.noise_variance / variance;
+    }
+}
+
+// Build a GP from a config that is known to be sound.
+static gpbo_status gpbo__gp_fit(const gpbo_gp_config *c, gpbo_gp **out, gpbo_error *error)
+{
+    gpbo_gp *gp = (gpbo_gp *)GP_BO_MALLOC(sizeof *gp);
+    if (gp) {
+        memset(gp, 0, sizeof *gp);
+        gp->dims = c->dims;
+        gp->count = c->count;
+        gp->kernel = c->kernel;
+        gp->solver.config = gpbo_lbfgsb_default_config(GPBO__LENGTHS + c->dims, gpbo__fit_loss, gp);
+        gp->solver.config.max_iterations = 50;
+        gp->solver.config.value_tolerance = 1e-4;
+        gp->block = gpbo__allocate(gpbo__gp_layout, gp);
+    }
+    if (!gp || !gp->block) {
+        gpbo_gp_destroy(gp);
+        return GPBO__FAIL(GPBO_ERROR_MEMORY, "out of memory for a GP of %d points", c->count);
+    }
+
+    gpbo__load_data(gp, c);
+    if (c->learn)
+        gpbo__learn_hyper(gp);
+    if (!gpbo__factor_guarded(gp, c->max_condition)) {
+        gpbo_gp_destroy(gp);
+        return GPBO__FAIL(GPBO_ERROR_NUMERIC, "the covariance matrix is not positive definite");
+    }
+    if (c->learn)
+        gpbo__learn_mean(gp);
+    gpbo__solve_alpha(gp);
+    *out = gp;
+    return GPBO_OK;
+}
+
+// The gradient at a point of sum_j weights_j value_j, just after gpbo__correlate for that point.
+static void gpbo__kernel_gradient(gpbo_gp *gp, const double *scaled, const double *weights,
+                                  double factor, double *gradient)
+{
+    const gpbo__factor *f = &gp->factor;
+    double total = f->loops->dot(weights, gp->slope, f->size), *pull = gp->white;
+    for (int j = 0; j < f->size; j++)
+        pull[j] = weights[j] * gp->slope[j];
+    for (int k = 0; k < gp->dims; k++) {
+        double towards = f->loops->dot(pull, gp->axes + k * f->size, f->size) - scaled[k] * total;
+        gradient[k] = factor * towards / gp->hyper.lengths[k];
+    }
+}
+
+// With k the covariance of x with the data: mean = k'alpha and variance = k(x, x) - |V k|^2.
+GPBO_API void gpbo_gp_predict(gpbo_gp *gp, const double *x, double *mean, double *variance,
+                              double *mean_gradient, double *variance_gradient)
+{
+    const gpbo__factor *f = &gp->factor;
+    double scaled[GPBO_MAX_DIMS], signal = gp->hyper.signal_variance;
+    gpbo__correlate(gp, x, gpbo__span(0, f->size), scaled);
+    gpbo__times(f, f->whitener, gp->value, gp->white);
+    double shift = signal * f->loops->dot(gp->value, gp->alpha, f->size);
+    double explained = signal * f->loops->dot(gp->white, gp->white, f->size);
+    double prior_variance = gp->scale * gp->scale * signal;
+    *mean = gp->center + gp->scale * (gp->hyper.mean + shift);
+    *variance = prior_variance * gpbo__max(1 - explained, 1e-14);
+
+    if (variance_gradient) {
+        gpbo__transposed_times(f, f->whitener, gp->white, gp->work);
+        gpbo__kernel_gradient(gp, scaled, gp->work, -2 * prior_variance * signal,
+                              variance_gradient);
+    }
+    if (mean_gradient)
+        gpbo__kernel_gradient(gp, scaled, gp->alpha, gp->scale * signal, mean_gradient);
+}
+
+// The log of the expected improvement on `best` at x, and its gradient unless that is NULL.
+static double gpbo__gp_log_ei(gpbo_gp *gp, const double *x, double best, double *gradient)
+{
+    double mean, variance, by_mean, by_sd, variance_gradient[GPBO_MAX_DIMS];
+    gpbo_gp_predict(gp, x, &mean, &variance, gradient, gradient ? variance_gradient : NULL);
+    double sd = sqrt(variance), value = gpbo_log_ei(mean, sd, best, &by_mean, &by_sd);
+    for (int k = 0; gradient && k < gp->dims; k++)
+        gradient[k] = by_mean * gradient[k] + by_sd * variance_gradient[k] / (2 * sd);
+    return value;
+}
+
+GPBO_API gpbo_gp_config gpbo_gp_default_config(int dims, int count, const double *x,
+                                               const double *y)
+{
+    gpbo_gp_config config = {dims, count,          x,         y, NULL, GPBO_KERNEL_MATERN52,
+                             1,    {0, 1, 0, {0}}, GPBO__HUGE};
+    for (int k = 0; k < GPBO_MAX_DIMS; k++)
+        config.hyper.lengths[k] = 1;
+    return config;
+}
+
+static gpbo_status gpbo__check_hyper(const gpbo_hyper *h, int dims, gpbo_error *error)
+{
+    GPBO__REQUIRE(gpbo__is_usable(h->mean), "hyper.mean is not %s", GPBO__USABLE);
+    GPBO__REQUIRE(gpbo__is_usable(h->signal_variance) && h->signal_variance >= 1 / GPBO__HUGE,
+                  "hyper.signal_variance must be finite and positive");
+    GPBO__REQUIRE(gpbo__is_usable(h->noise_variance) && h->noise_variance >= 0,
+                  "hyper.noise_variance must be finite and not negative");
+    for (int k = 0; k < dims; k++)
+        GPBO__REQUIRE(gpbo__is_usable(h->lengths[k]) && h->lengths[k] >= 1 / GPBO__HUGE,
+                      "hyper.lengths[%d] must be finite and positive", k);
+    return GPBO_OK;
+}
+
+GPBO_API gpbo_status gpbo_gp_create(const gpbo_gp_config *config, gpbo_gp **out, gpbo_error *error)
+{
+    const gpbo_gp_config *c = config;
+    GPBO__REQUIRE(out, "out is NULL");
+    *out = NULL;
+    GPBO__REQUIRE(c, "config is NULL");
+    GPBO__REQUIRE_COUNT("dims", c->dims, 1, GPBO_MAX_DIMS);
+    GPBO__REQUIRE_COUNT("count", c->count, 1, GPBO_MAX_POINTS);
+    GPBO__REQUIRE(c->kernel == GPBO_KERNEL_MATERN52 || c->kernel == GPBO_KERNEL_RBF,
+                  "kernel is not a gpbo_kernel");
+    GPBO__REQUIRE(gpbo__is_usable(c->max_condition) && c->max_condition >= 1,
+                  "max_condition must be from 1 to 1e100");
+    GPBO__TRY(gpbo__check_array("x", c->x, c->count, c->dims, error));
+    GPBO__TRY(gpbo__check_array("y", c->y, c->count, 1, error));
+    for (int i = 0; c->noise && i < c->count; i++)
+        GPBO__REQUIRE(gpbo__is_usable(c->noise[i]) &&
+                          (c->noise[i] >= 0 || c->noise[i] == GPBO_UNKNOWN_NOISE),
+                      "noise[%d] is neither a variance nor GPBO_UNKNOWN_NOISE", i);
+    if (!c->learn)
+        GPBO__TRY(gpbo__check_hyper(&c->hyper, c->dims, error));
+    return gpbo__gp_fit(c, out, error);
+}
+
+GPBO_API void gpbo_gp_destroy(gpbo_gp *gp)
+{
+    if (gp && gp->block)
+        GP_BO_FREE(gp->block);
+    if (gp)
+        GP_BO_FREE(gp);
+}
+
+GPBO_API gpbo_gp_summary gpbo_gp_summarize(const gpbo_gp *gp)
+{
+    double variance = gp->scale * gp->scale;
+    gpbo_gp_summary summary = {gp->hyper, gp->jitter * variance,
+                               gp->log_likelihood - gp->count * log(gp->scale)};
+    summary.hyper.mean = gp->center + gp->scale * gp->hyper.mean;
+    summary.hyper.signal_variance *= variance;
+    summary.hyper.noise_variance *= variance;
+    return summary;
+}
+
+/* ==== [trials] A search and its trials ====
+   Inside a search, settings lie in the unit cube and higher values are better. */
+
+#define GPBO__MARGIN 0.1          // how far outside the bounds a trial may lie
+#define GPBO__NEAR_CANDIDATE 0.01 // a trial this near to a candidate has tried it
+#define GPBO__SAME_POINT 1e-4     // settings this near are the same
+#define GPBO__NAME_SIZE 64
+
+typedef enum {
+    GPBO__UNTRIED,
+    GPBO__RETURNED,
+    GPBO__CRASHED,
+    GPBO__OUTSIDE // of a candidate that is not within the bounds
+} gpbo__state;
+
+// A trial that returned a value or crashed. Void trials are only counted.
+typedef struct {
+    int number;    // its place among all trials told
+    int candidate; // the candidate that it tried, or -1
+    int crashed;
+    int safe;            // it returned a value, and no trial has crashed at the same setting
+    double value, noise; // noise is a variance, or GPBO_UNKNOWN_NOISE
+} gpbo__trial;
+
+struct gpbo_search {
+    gpbo_config config; // its counts and numbers only: the arrays are copied below
+    double sign;        // -1 when minimising
+    double low[GPBO_MAX_DIMS], high[GPBO_MAX_DIMS];
+    double width[GPBO_MAX_DIMS]; // the unit of each axis
+    double top[GPBO_MAX_DIMS];   // the unit cube's upper bounds: 1, or 0 for a fixed parameter
+    char names[GPBO_MAX_DIMS][GPBO__NAME_SIZE];
+
+    double *candidates, *candidate_points; // [candidate_count][dims] as given; in the unit cube
+    gpbo__state *candidate_states;
+
+    int told, count, returned; // trials: all; those that are not void; those with a value
+    gpbo__trial *trials;       // [count]
+    double *params;            // [count][dims] as told
+
+    // What a model learns from: the prior's rows, then the trials.
+    int rows;
+    double *x, *y, *noise;          // [rows + count][dims], [rows + count], [rows + count]
+    double prior_worst, prior_best; // the range of values that the prior expects
+
+    // What follows from the trials, worked out when it is first needed.
+    int fitted, proposed;
+    gpbo_gp *gp;
+    double incumbent; // the value that a trial has to improve on
+    double proposal[GPBO_MAX_DIMS];
+
+    // Scratch space.
+    double *paper_noise; // [rows + count]
+    double start_score;
+    gpbo__ranked *ranking; // [GPBO_MAX_TRIALS]
+    int *anchors;          // [GPBO_MAX_TRIALS]
+    gpbo__solver solver;
+    void *block;
+};
+
+static double *gpbo__trial_point(const gpbo_search *s, int t)
+{
+    return s->x + (s->rows + t) * s->config.dims;
+}
+
+static void gpbo__to_unit(const gpbo_search *s, const double *params, double *point)
+{
+    for (int k = 0; k < s->config.dims; k++)
+        point[k] = gpbo__clamp((params[k] - s->low[k]) / s->width[k], -1e6, 1e6);
+}
+
+// Rounding must neither step outside the bounds nor stop short of them.
+static void gpbo__from_unit(const gpbo_search *s, const double *point, double *params)
+{
+    for (int k = 0; k < s->config.dims; k++)
+        params[k] = point[k] >= 1
+                        ? s->high[k]
+                        : gpbo__clamp(s->low[k] + point[k] * s->width[k], s->low[k], s->high[k]);
+}
+
+// The largest difference along any axis.
+static double gpbo__distance(const gpbo_search *s, const double *a, const double *b)
+{
+    double distance = 0;
+    for (int k = 0; k < s->config.dims; k++)
+        distance = gpbo__max(distance, fabs(a[k] - b[k]));
+    return distance;
+}
+
+// Mark the candidate that a trial tried, and any copies of it. Returns it, or -1.
+static int gpbo__mark_candidate(gpbo_search *s, const double *point, gpbo__state state)
+{
+    int dims = s->config.dims, nearest = -1;
+    double least = GPBO__NEAR_CANDIDATE;
+    for (int c = 0; c < s->config.candidate_count; c++) {
+        double distance = gpbo__distance(s, point, s->candidate_points + c * dims);
+        if (distance < least && s->candidate_states[c] != GPBO__OUTSIDE) {
+            least = distance;
+            nearest = c;
+        }
+    }
+    for (int c = nearest; c >= 0 && c < s->config.candidate_count; c++) {
+        const double *points = s->candidate_points;
+        if (s->candidate_states[c] < state &&
+            gpbo__distance(s, points + nearest * dims, points + c * dims) == 0)
+            s->candidate_states[c] = state;
+    }
+    return nearest;
+}
+
+static void gpbo__add_trial(gpbo_search *s, const double *params, int crashed, double value,
+                            double noise)
+{
+    double *point = gpbo__trial_point(s, s->count);
+    gpbo__copy(s->params + s->count * s->config.dims, params, s->config.dims);
+    gpbo__to_unit(s, params, point);
+    int candidate = gpbo__mark_candidate(s, point, crashed ? GPBO__CRASHED : GPBO__RETURNED);
+    gpbo__trial trial = {s->told++, candidate, crashed, !crashed, s->sign * value, noise};
+
+    // One crash makes a setting unsafe, whatever it returned before or returns later.
+    for (int t = 0; t < s->count; t++) {
+        gpbo__trial *other = &s->trials[t];
+        if (other->crashed != crashed &&
+            ((candidate >= 0 && other->candidate == candidate) ||
+             gpbo__distance(s, point, gpbo__trial_point(s, t)) < GPBO__SAME_POINT))
+            other->safe = trial.safe = 0;
+    }
+    s->trials[s->count++] = trial;
+    s->returned += !crashed;
+    s->fitted = s->proposed = 0;
+}
+
+// Put the distinct values of the trials in s->ranking, lowest first, and count them.
+static int gpbo__rank_values(gpbo_search *s)
+{
+    int count = 0, distinct = 0;
+    for (int t = 0; t < s->count; t++) {
+        gpbo__ranked entry = {s->trials[t].value, t};
+        if (!s->trials[t].crashed)
+            s->ranking[count++] = entry;
+    }
+    qsort(s->ranking, count, sizeof *s->ranking, gpbo__by_key);
+    for (int i = 0; i < count; i++)
+        if (i == 0 || s->ranking[i].key > s->ranking[distinct - 1].key)
+            s->ranking[distinct++] = s->ranking[i];
+    return distinct;
+}
+
+// The spread of the ranked values from `first` to `last`, or the prior's if that is wider.
+static double gpbo__spread(const gpbo_search *s, int first, int last)
+{
+    return gpbo__max(s->ranking[last].key - s->ranking[first].key, s->prior_best - s->prior_worst);
+}
+
+// The gap that sets a value apart from these. The fewer they are, the wider a gap can be by chance.
+static double gpbo__wild_gap(const gpbo_search *s, int first, int last)
+{
+    return gpbo__spread(s, first, last) * gpbo__max(3, 100 / gpbo__square(last - first));
+}
+
+/* The ranked values that are not wild. Up to a quarter of them may be wild at the bottom. At the
+   top only one may, and by a far wider gap, since an outstanding value is what we are after. */
+static gpbo__range gpbo__tame_values(const gpbo_search *s, int distinct)
+{
+    const gpbo__ranked *r = s->ranking;
+    int first = 0, last = distinct - 1;
+    for (int i = 1; i < last && i <= (distinct + 3) / 4; i++)
+        if (r[i].key - r[i - 1].key > gpbo__wild_gap(s, i, last))
+            first = i;
+    if (last - first > 1 && r[last].key - r[last - 1].key > 30 * gpbo__wild_gap(s, first, last - 1))
+        last--;
+    return gpbo__span(first, last + 1);
+}
+
+/* Give each trial the value and noise that models see. A wild value would flatten all others, so it
+   is drawn in to just beyond them. A crash counts as a value just below all others. */
+static void gpbo__prepare_values(gpbo_search *s)
+{
+    double worst = s->prior_worst, best = s->prior_best, spread = best - worst;
+    if (s->returned > 0) {
+        gpbo__range tame = gpbo__tame_values(s, gpbo__rank_values(s));
+        worst = s->ranking[tame.from].key;
+        best = s->ranking[tame.to - 1].key;
+        spread = gpbo__spread(s, tame.from, tame.to - 1);
+    }
+    double beyond = 0.5 * (spread > 0 ? spread : gpbo__max(fabs(worst), 1));
+    double crash = (s->rows > 0 ? gpbo__min(worst, s->prior_worst) : worst) - beyond;
+    for (int t = 0; t < s->count; t++) {
+        const gpbo__trial *trial = &s->trials[t];
+        double tamed = trial->value < worst  ? crash
+                       : trial->value > best ? best + beyond
+                                             : trial->value;
+        s->y[s->rows + t] = trial->crashed ? crash : tamed;
+        s->noise[s->rows + t] = trial->noise;
+    }
+}
+
+// The trial with the best value as told, among those that are safe if `safe_only`; or -1.
+static int gpbo__best_observed(const gpbo_search *s, int safe_only)
+{
+    int best = -1;
+    for (int t = 0; t < s->count; t++)
+        if ((safe_only ? s->trials[t].safe : !s->trials[t].crashed) &&
+            (best < 0 || s->trials[t].value > s->trials[best].value))
+            best = t;
+    return best;
+}
+
+/* ==== [models] The methods' models ====
+   The sections below know a model only by gpbo__fit, gpbo__posterior and gpbo__acquisition. */
+
+// The best posterior mean over the first `count` points that the GP learned from.
+static double gpbo__best_mean(gpbo_search *s, int count)
+{
+    double best = -GPBO__HUGE, mean, variance;
+    for (int i = 0; i < count; i++) {
+        gpbo_gp_predict(s->gp, s->x + i * s->config.dims, &mean, &variance, NULL, NULL);
+        best = gpbo__max(best, mean);
+    }
+    return best;
+}
+
+// `none`: a Matern GP on the trials. The best value may be luck, so improve on the best mean.
+static gpbo_status gpbo__fit_none(gpbo_search *s, gpbo_error *error)
+{
+    gpbo_gp_config config =
+        gpbo_gp_default_config(s->config.dims, s->count, gpbo__trial_point(s, 0), s->y + s->rows);
+    config.noise = s->noise + s->rows;
+    GPBO__TRY(gpbo__gp_fit(&config, &s->gp, error));
+    s->incumbent = gpbo__best_mean(s, s->count);
+    return GPBO_OK;
+}
+
+/* `paper`: Algorithm 2 of Semage et al. One RBF GP takes the prior's rows and the trials, with the
+   noise of their equation 2: a row's variance plus epsilon, and sigma_r^2 for a trial. */
+static gpbo_status gpbo__fit_paper(gpbo_search *s, gpbo_error *error)
+{
+    int count = s->rows + s->count;
+    double variance, *noise = s->paper_noise;
+    gpbo__moments(s->y, count, &variance);
+    for (int i = 0; i < s->rows; i++)
+        noise[i] = s->noise[i] + s->config.prior.gap_variance * variance;
+    for (int i = s->rows; i < count; i++)
+        noise[i] = s->noise[i] < 0 ? s->config.prior.trial_variance * variance : s->noise[i];
+
+    gpbo_gp_config config = gpbo_gp_default_config(s->config.dims, count, s->x, s->y);
+    config.noise = noise;
+    config.kernel = GPBO_KERNEL_RBF;
+    config.max_condition = 25000;
+    GPBO__TRY(gpbo__gp_fit(&config, &s->gp, error));
+
+    // Improve on the best real value, or until there is one, on the prior's best mean.
+    int best = gpbo__best_observed(s, 0);
+    s->incumbent = best >= 0 ? s->y[s->rows + best] : gpbo__best_mean(s, s->rows);
+    return GPBO_OK;
+}
+
+// Bring the model up to date with the trials. It needs a prior, or a trial with a value.
+static gpbo_status gpbo__fit(gpbo_search *s, gpbo_error *error)
+{
+    if (s->fitted)
+        return GPBO_OK;
+    gpbo_gp_destroy(s->gp);
+    s->gp = NULL;
+    gpbo__prepare_values(s);
+    GPBO__TRY(s->config.method == GPBO_METHOD_PAPER ? gpbo__fit_paper(s, error)
+                                                    : gpbo__fit_none(s, error));
+    s->fitted = 1;
+    return GPBO_OK;
+}
+
+// The mean value at a point, and its standard deviation.
+static double gpbo__posterior(gpbo_search *s, const double *point, double *sd)
+{
+    double mean, variance;
+    gpbo_gp_predict(s->gp, point, &mean, &variance, NULL, NULL);
+    *sd = sqrt(variance);
+    return mean;
+}
+
+// The log of the improvement to expect from a trial at a point, and its gradient if not NULL.
+static double gpbo__acquisition(gpbo_search *s, const double *point, double *gradient)
+{
+    return gpbo__gp_log_ei(s->gp, point, s->incumbent, gradient);
+}
+
+/* ==== [propose] Choosing the next trial ==== */
+
+#define GPBO__OPENING_TRIALS 3 // values gathered at random, when there is no prior
+#define GPBO__SAMPLES 384      // points scored in the box
+#define GPBO__STARTS 5         // the best of them, from which L-BFGS-B climbs
+
+static int gpbo__is_opening(const gpbo_search *s)
+{
+    return s->rows == 0 && s->returned < GPBO__OPENING_TRIALS;
+}
+
+// The distance from a point to the nearest trial, or the nearest crash; 2 if there is none.
+static double gpbo__clearance(const gpbo_search *s, const double *point, int crashes_only)
+{
+    double least = 2;
+    for (int t = 0; t < s->count; t++)
+        if (s->trials[t].crashed || !crashes_only)
+            least = gpbo__min(least, gpbo__distance(s, point, gpbo__trial_point(s, t)));
+    return least;
+}
+
+// How good a next trial a point is. In the opening that is chance, tilted away from crashes.
+static double gpbo__score(gpbo_search *s, const double *point, uint64_t *random)
+{
+    if (gpbo__is_opening(s))
+        return gpbo__uniform(random) + 4 * gpbo__clearance(s, point, 1);
+    return gpbo__acquisition(s, point, NULL);
+}
+
+static int gpbo__steps_are_limited(const gpbo_search *s)
+{
+    return s->config.max_step < 1 && s->returned > 0;
+}
+
+/* List the anchors, the trials that a step may start from: those that are safe, and within a step
+   of the bounds. If each setting with a value has also crashed, those settings have to do. */
+static int gpbo__list_anchors(gpbo_search *s)
+{
+    int count = 0, any_safe = gpbo__best_observed(s, 1) >= 0;
+    for (int t = 0; t < s->count; t++) {
+        const double *point = gpbo__trial_point(s, t);
+        int usable = any_safe ? s->trials[t].safe : !s->trials[t].crashed;
+        for (int k = 0; k < s->config.dims; k++)
+            usable &= point[k] >= -s->config.max_step && point[k] <= s->top[k] + s->config.max_step;
+        if (usable)
+            s->anchors[count++] = t;
+    }
+    return count;
+}
+
+// A trial that is within a step of the point, or -1.
+static int gpbo__anchor_near(const gpbo_search *s, int anchors, const double *point)
+{
+    double step = s->config.max_step * (1 + 1e-12); // a grid's neighbour is one step, not more
+    for (int a = 0; a < anchors; a++)
+        if (gpbo__distance(s, point, gpbo__trial_point(s, s->anchors[a])) <= step)
+            return s->anchors[a];
+    return -1;
+}
+
+// The best candidate in reach that is in this state, or -1.
+static int gpbo__best_candidate(gpbo_search *s, int anchors, gpbo__state state, uint64_t *random)
+{
+    int best = -1;
+    double best_score = 0;
+    for (int c = 0; c < s->config.candidate_count; c++) {
+        const double *point = s->candidate_points + c * s->config.dims;
+        if (s->candidate_states[c] != state ||
+            (gpbo__steps_are_limited(s) && gpbo__anchor_near(s, anchors, point) < 0))
+            continue;
+        double score = gpbo__score(s, point, random);
+        if (best < 0 || score > best_score) {
+            best = c;
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+static int gpbo__propose_candidate(gpbo_search *s, int anchors, uint64_t *random)
+{
+    int c = gpbo__best_candidate(s, anchors, GPBO__UNTRIED, random);
+    if (c < 0)
+        c = gpbo__best_candidate(s, anchors, GPBO__RETURNED, random);
+    if (c >= 0)
+        gpbo__copy(s->proposal, s->candidates + c * s->config.dims, s->config.dims);
+    return c >= 0;
+}
+
+// A point of the box that could be proposed.
+typedef struct {
+    double point[GPBO_MAX_DIMS], score;
+    int anchor; // the trial that it must stay within a step of, or -1
+} gpbo__option;
+
+// Set the solver's bounds to where an option with this anchor may go.
+static void gpbo__set_reach(gpbo_search *s, int anchor)
+{
+    double step = s->config.max_step * (1 - 1e-9); // leave room for rounding
+    for (int k = 0; k < s->config.dims; k++) {
+        double from = anchor < 0 ? 0 : gpbo__trial_point(s, anchor)[k];
+        s->solver.low[k] = anchor < 0 ? 0 : gpbo__clamp(from - step, 0, s->top[k]);
+        s->solver.high[k] = anchor < 0 ? s->top[k] : gpbo__clamp(from + step, 0, s->top[k]);
+    }
+}
+
+/* Draw a point in reach. Most are uniform. The `local` ones fall around the best trial, at all
+   scales, since the acquisition's peaks there are too narrow for uniform points to find. */
+static void gpbo__draw(gpbo_search *s, int anchors, int local, uint64_t *random, gpbo__option *o)
+{
+    o->anchor = -1;
+    if (gpbo__steps_are_limited(s))
+        o->anchor = local >= 0 ? local : s->anchors[gpbo__random_bits(random) % anchors];
+    gpbo__set_reach(s, o->anchor);
+    double radius = local >= 0 ? 0.01 + 0.5 * gpbo__square(gpbo__uniform(random)) : 0;
+    for (int k = 0; k < s->config.dims; k++) {
+        double low = s->solver.low[k], high = s->solver.high[k], u = gpbo__uniform(random);
+        double at = local >= 0
+                        ? gpbo__trial_point(s, local)[k] + radius * (2 * u - 1) * (high - low)
+                        : low + u * (high - low);
+        o->point[k] = gpbo__clamp(at, low, high);
+    }
+}
+
+// A setting that has been run is the last resort.
+static void gpbo__shun_repeat(const gpbo_search *s, gpbo__option *o)
+{
+    if (gpbo__clearance(s, o->point, 0) < GPBO__SAME_POINT * s->config.max_step)
+        o->score = -GPBO__HUGE;
+}
+
+// Let an option displace the worst of the best `count` so far, which are kept best first.
+static void gpbo__shortlist(const gpbo_search *s, gpbo__option *list, int count, gpbo__option *o)
+{
+    if (o->score > list[count - 1].score)
+        gpbo__shun_repeat(s, o);
+    int place = count;
+    while (place > 0 && o->score > list[place - 1].score)
+        place--;
+    if (place < count) {
+        memmove(list + place + 1, list + place, (count - place - 1) * sizeof *list);
+        list[place] = *o;
+    }
+}
+
+// What L-BFGS-B minimises. Taking off the start's score makes its tolerance free of y's units.
+static double gpbo__climb_loss(const double *point, double *gradient, void *user)
+{
+    gpbo_search *s = (gpbo_search *)user;
+    double score = gpbo__acquisition(s, point, gradient);
+    for (int k = 0; k < s->config.dims; k++)
+        gradient[k] *= -0.1;
+    return 0.1 * (s->start_score - score);
+}
+
+static gpbo__option gpbo__climb(gpbo_search *s, gpbo__option o)
+{
+    gpbo__set_reach(s, o.anchor);
+    s->start_score = o.score;
+    gpbo__minimize(&s->solver, o.point);
+    o.score = gpbo__acquisition(s, o.point, NULL);
+    return o;
+}
+
+// Whether a point may be proposed. If so, make an option of it.
+static int gpbo__admit(const gpbo_search *s, int anchors, const double *point, gpbo__option *o)
+{
+    for (int k = 0; k < s->config.dims; k++)
+        o->point[k] = gpbo__clamp(point[k], 0, s->top[k]);
+    o->anchor = gpbo__steps_are_limited(s) ? gpbo__anchor_near(s, anchors, o->point) : -1;
+    return o->anchor >= 0 || !gpbo__steps_are_limited(s);
+}
+
+// The anchor with the best value, or -1.
+static int gpbo__best_anchor(const gpbo_search *s, int anchors)
+{
+    int best = -1;
+    for (int a = 0; a < anchors; a++)
+        if (best < 0 || s->trials[s->anchors[a]].value > s->trials[best].value)
+            best = s->anchors[a];
+    return best;
+}
+
+// Score random points and the prior's rows, then climb from the best far and near ones.
+static int gpbo__propose_in_box(gpbo_search *s, int anchors, uint64_t *random)
+{
+    if (gpbo__steps_are_limited(s) && anchors == 0)
+        return 0;
+    gpbo__option option, best, far[16], near[16];
+    int nf = GPBO__STARTS, nn = 2;
+    memset(&best, 0, sizeof best);
+    best.score = -2 * GPBO__HUGE;
+    for (int i = 0; i < 16; i++)
+        far[i] = near[i] = best;
+    int leader = gpbo__is_opening(s) ? -1 : gpbo__best_anchor(s, anchors);
+
+    for (int i = 0; i < GPBO__SAMPLES + s->rows; i++) {
+        int local = i < GPBO__SAMPLES / 4 ? leader : -1;
+        if (i < GPBO__SAMPLES)
+            gpbo__draw(s, anchors, local, random, &option);
+        else if (!gpbo__admit(s, anchors, s->x + (i - GPBO__SAMPLES) * s->config.dims, &option))
+            continue;
+        option.score = gpbo__score(s, option.point, random);
+        gpbo__shortlist(s, local >= 0 ? near : far, local >= 0 ? nn : nf, &option);
+    }
+    for (int i = 0; i < nf + nn; i++) {
+        option = i < nf ? far[i] : near[i - nf];
+        gpbo__shortlist(s, &best, 1, &option);
+        if (gpbo__is_opening(s) || option.score <= -GPBO__HUGE)
+            continue;
+        option = gpbo__climb(s, option);
+        gpbo__shortlist(s, &best, 1, &option);
+    }
+    gpbo__from_unit(s, best.point, s->proposal);
+    return 1;
+}
+
+static gpbo_status gpbo__propose(gpbo_search *s, gpbo_error *error)
+{
+    if (s->proposed)
+        return GPBO_OK;
+    if (!gpbo__is_opening(s))
+        GPBO__TRY(gpbo__fit(s, error));
+
+    // The random stream depends on the seed and the number of trials, not on earlier calls.
+    uint64_t random = s->config.seed;
+    random = gpbo__random_bits(&random) + s->count;
+    random = gpbo__random_bits(&random);
+    int anchors = gpbo__list_anchors(s);
+    s->proposed = s->config.candidate_count > 0 ? gpbo__propose_candidate(s, anchors, &random)
+                                                : gpbo__propose_in_box(s, anchors, &random);
+    if (s->proposed)
+        return GPBO_OK;
+    return GPBO__FAIL(GPBO_ERROR_STUCK, "nothing is left to try: %s",
+                      gpbo__steps_are_limited(s)
+                          ? "no allowed setting is within max_step of one that ran safely"
+                          : "every candidate has crashed");
+}
+
+/* ==== [recommend] Choosing the best setting ==== */
+
+/* What a setting can be counted on for: its mean less half its standard deviation. By the mean
+   alone, one vague lucky value would beat a setting that has proved itself many times. */
+static double gpbo__assured_value(gpbo_search *s, const double *point)
+{
+    double sd, mean = gpbo__posterior(s, point, &sd);
+    return mean - 0.5 * sd;
+}
+
+// The safe trial to recommend, or -1. The paper goes by the observed value, not by the model.
+static int gpbo__best_trial(gpbo_search *s)
+{
+    int best = -1;
+    double best_merit = 0;
+    for (int t = 0; t < s->count; t++) {
+        const gpbo__trial *trial = &s->trials[t];
+        if (!trial->safe || (s->config.candidate_count > 0 && trial->candidate < 0))
+            continue;
+        double merit = s->config.method == GPBO_METHOD_PAPER
+                           ? trial->value
+                           : gpbo__assured_value(s, gpbo__trial_point(s, t));
+        if (best < 0 || merit > best_merit) {
+            best = t;
+            best_merit = merit;
+        }
+    }
+    return best;
+}
+
+// The untried candidate to recommend when no trial will do, or -1.
+static int gpbo__best_untried(gpbo_search *s)
+{
+    int best = -1;
+    double best_merit = 0;
+    for (int c = 0; c < s->config.candidate_count; c++) {
+        if (s->candidate_states[c] != GPBO__UNTRIED)
+            continue;
+        double merit = gpbo__assured_value(s, s->candidate_points + c * s->config.dims);
+        if (best < 0 || merit > best_merit) {
+            best = c;
+            best_merit = merit;
+        }
+    }
+    return best;
+}
+
+// Fill in the recommended setting and what to expect of it. Returns 0 if there is none.
+static int gpbo__recommend(gpbo_search *s, gpbo_result *result)
+{
+    int dims = s->config.dims, t = gpbo__best_trial(s);
+    int c = t >= 0 ? s->trials[t].candidate : gpbo__best_untried(s);
+    if (t < 0 && c < 0)
+        return 0;
+    const double *params = c >= 0 ? s->candidates + c * dims : s->params + t * dims;
+    for (int k = 0; k < dims; k++)
+        result->params[k] = gpbo__clamp(params[k], s->low[k], s->high[k]);
+    result->trial = t >= 0 ? s->trials[t].number : -1;
+
+    double point[GPBO_MAX_DIMS];
+    gpbo__to_unit(s, result->params, point);
+    double mean = gpbo__posterior(s, point, &result->sd);
+    if (t >= 0 && s->trials[t].value > s->y[s->rows + t]) {
+        // The model saw this wild value drawn in. It may be real, or as far off as the model says.
+        result->sd = fabs(s->trials[t].value - mean);
+        mean = s->trials[t].value;
+    }
+    result->predicted = s->sign * mean;
+    return 1;
+}
+
+/* ==== [search] Ask and tell ==== */
+
+GPBO_API gpbo_config gpbo_default_config(int dims, const double *low, const double *high)
+{
+    gpbo_config config;
+    memset(&config, 0, sizeof config);
+    config.dims = dims;
+    config.low = low;
+    config.high = high;
+    config.max_step = 1;
+    config.prior.gap_variance = 0.1;
+    config.prior.trial_variance = 0.01;
+    return config;
+}
+
+static void gpbo__name_parameter(const gpbo_config *c, int k, char *name)
+{
+    if (c->names && c->names[k])
+        snprintf(name, GPBO__NAME_SIZE, "%s", c->names[k]);
+    else
+        snprintf(name, GPBO__NAME_SIZE, "parameter %d", k);
+}
+
+static gpbo_status gpbo__check_bounds(const gpbo_config *c, gpbo_error *error)
+{
+    GPBO__REQUIRE_COUNT("dims", c->dims, 1, GPBO_MAX_DIMS);
+    GPBO__REQUIRE(c->low && c->high, "low or high is NULL");
+    for (int k = 0; k < c->dims; k++) {
+        char name[GPBO__NAME_SIZE];
+        gpbo__name_parameter(c, k, name);
+        GPBO__REQUIRE(gpbo__is_usable(c->low[k]) && gpbo__is_usable(c->high[k]),
+                      "%s: each bound must be %s", name, GPBO__USABLE);
+        GPBO__REQUIRE(c->low[k] <= c->high[k], "%s: the low bound is above the high one", name);
+    }
+    return GPBO_OK;
+}
+
+static int gpbo__is_inside(const gpbo_config *c, const double *params)
+{
+    for (int k = 0; k < c->dims; k++)
+        if (params[k] < c->low[k] || params[k] > c->high[k])
+            return 0;
+    return 1;
+}
+
+static gpbo_status gpbo__check_candidates(const gpbo_config *c, gpbo_error *error)
+{
+    GPBO__REQUIRE_COUNT("candidate_count", c->candidate_count, 0, GPBO_MAX_CANDIDATES);
+    GPBO__TRY(gpbo__check_array("candidates", c->candidates, c->candidate_count, c->dims, error));
+    int inside = 0;
+    for (int i = 0; i < c->candidate_count; i++)
+        inside += gpbo__is_inside(c, c->candidates + i * c->dims);
+    GPBO__REQUIRE(inside > 0 || c->candidate_count == 0, "candidates: none is within the bounds");
+    return GPBO_OK;
+}
+
+static gpbo_status gpbo__check_prior(const gpbo_prior *p, int dims, gpbo_error *error)
+{
+    GPBO__REQUIRE_COUNT("prior.rows", p->rows, 0, GPBO_MAX_ROWS);
+    GPBO__TRY(gpbo__check_array("prior.points", p->points, p->rows, dims, error));
+    GPBO__TRY(gpbo__check_array("prior.mean", p->mean, p->rows, 1, error));
+    GPBO__TRY(gpbo__check_array("prior.variance", p->variance, p->rows, 1, error));
+    for (int i = 0; i < p->rows; i++)
+        GPBO__REQUIRE(p->variance[i] >= 0, "prior.variance[%d] is negative", i);
+    GPBO__REQUIRE(gpbo__is_usable(p->gap_variance) && p->gap_variance >= 0,
+                  "prior.gap_variance must be finite and not negative");
+    GPBO__REQUIRE(gpbo__is_usable(p->trial_variance) && p->trial_variance >= 0,
+                  "prior.trial_variance must be finite and not negative");
+    return GPBO_OK;
+}
+
+static gpbo_status gpbo__check_config(const gpbo_config *c, gpbo_error *error)
+{
+    GPBO__REQUIRE(c, "config is NULL");
+    GPBO__TRY(gpbo__check_bounds(c, error));
+    GPBO__REQUIRE(gpbo__is_usable(c->max_step) && c->max_step > 0 && c->max_step <= 1,
+                  "max_step must be above 0 and at most 1");
+    GPBO__TRY(gpbo__check_candidates(c, error));
+    if (c->method == GPBO_METHOD_PAPER)
+        return gpbo__check_prior(&c->prior, c->dims, error);
+    GPBO__REQUIRE(c->method == GPBO_METHOD_NONE, "method is not one that this header implements");
+    return GPBO_OK;
+}
+
+static void gpbo__search_layout(void *object, gpbo__arena *arena)
+{
+    gpbo_search *s = (gpbo_search *)object;
+    int dims = s->config.dims, candidates = s->config.candidate_count;
+    int points = s->rows + GPBO_MAX_TRIALS;
+    s->candidates = GPBO__TAKE(arena, double, candidates *dims);
+    s->candidate_points = GPBO__TAKE(arena, double, candidates *dims);
+    s->candidate_states = GPBO__TAKE(arena, gpbo__state, candidates);
+    s->trials = GPBO__TAKE(arena, gpbo__trial, GPBO_MAX_TRIALS);
+    s->params = GPBO__TAKE(arena, double, GPBO_MAX_TRIALS *dims);
+    s->x = GPBO__TAKE(arena, double, points *dims);
+    s->y = GPBO__TAKE(arena, double, points);
+    s->noise = GPBO__TAKE(arena, double, points);
+    s->paper_noise = GPBO__TAKE(arena, double, points);
+    s->ranking = GPBO__TAKE(arena, gpbo__ranked, GPBO_MAX_TRIALS);
+    s->anchors = GPBO__TAKE(arena, int, GPBO_MAX_TRIALS);
+    gpbo__solver_layout(&s->solver, arena);
+}
+
+// A fixed parameter has no range to be its unit, so it takes the reach of the prior's points.
+static void gpbo__load_bounds(gpbo_search *s, const gpbo_config *c, const double *points)
+{
+    for (int k = 0; k < c->dims; k++) {
+        gpbo__name_parameter(c, k, s->names[k]);
+        s->low[k] = c->low[k];
+        s->high[k] = c->high[k];
+        s->top[k] = c->high[k] > c->low[k];
+        double width = c->high[k] - c->low[k];
+        for (int i = 0; i < s->rows && s->top[k] == 0; i++)
+            width = gpbo__max(width, fabs(points[i * c->dims + k] - c->low[k]));
+        s->width[k] = width > 0 ? width : 1;
+    }
+}
+
+static void gpbo__load_candidates(gpbo_search *s, const gpbo_config *c)
+{
+    for (int i = 0; i < c->candidate_count; i++) {
+        const double *params = c->candidates + i * c->dims;
+        gpbo__copy(s->candidates + i * c->dims, params, c->dims);
+        gpbo__to_unit(s, params, s->candidate_points + i * c->dims);
+        s->candidate_states[i] = gpbo__is_inside(c, params) ? GPBO__UNTRIED : GPBO__OUTSIDE;
+    }
+}
+
+static void gpbo__load_prior(gpbo_search *s, const gpbo_prior *prior)
+{
+    int dims = s->config.dims;
+    for (int i = 0; i < s->rows; i++) {
+        gpbo__to_unit(s, prior->points + i * dims, s->x + i * dims);
+        s->y[i] = s->sign * prior->mean[i];
+        s->noise[i] = prior->variance[i];
+        double sd = sqrt(s->noise[i]);
+        s->prior_worst = gpbo__min(s->y[i] - sd, i > 0 ? s->prior_worst : GPBO__HUGE);
+        s->prior_best = gpbo__max(s->y[i] + sd, i > 0 ? s->prior_best : -GPBO__HUGE);
+    }
+}
+
+GPBO_API gpbo_status gpbo_create(const gpbo_config *config, gpbo_search **out, gpbo_error *error)
+{
+    GPBO__REQUIRE(out, "out is NULL");
+    *out = NULL;
+    GPBO__TRY(gpbo__check_config(config, error));
+    gpbo_search *s = (gpbo_search *)GP_BO_MALLOC(sizeof *s);
+    if (s) {
+        memset(s, 0, sizeof *s);
+        s->config = *config;
+        s->sign = config->minimize ? -1 : 1;
+        s->rows = config->method == GPBO_METHOD_PAPER ? config->prior.rows : 0;
+        s->solver.config = gpbo_lbfgsb_default_config(config->dims, gpbo__climb_loss, s);
+        s->solver.config.history = 5;
+        s->solver.config.max_iterations = 50;
+        s->solver.config.value_tolerance = 1e-5;
+        s->block = gpbo__allocate(gpbo__search_layout, s);
+    }
+    if (!s || !s->block) {
+        gpbo_destroy(s);
+        return GPBO__FAIL(GPBO_ERROR_MEMORY, "out of memory for a search");
+    }
+    gpbo__load_bounds(s, config, config->prior.points);
+    gpbo__load_candidates(s, config);
+    gpbo__load_prior(s, &config->prior);
+    *out = s;
+    return GPBO_OK;
+}
+
+GPBO_API void gpbo_destroy(gpbo_search *search)
+{
+    if (!search)
+        return;
+    gpbo_gp_destroy(search->gp);
+    if (search->block)
+        GP_BO_FREE(search->block);
+    GP_BO_FREE(search);
+}
+
+GPBO_API gpbo_status gpbo_ask(gpbo_search *search, double *params, gpbo_error *error)
+{
+    GPBO__REQUIRE(search && params, "search or params is NULL");
+    GPBO__TRY(gpbo__propose(search, error));
+    gpbo__copy(params, search->proposal, search->config.dims);
+    return GPBO_OK;
+}
+
+static gpbo_status gpbo__check_params(const gpbo_search *s, const double *params, gpbo_error *error)
+{
+    GPBO__REQUIRE(s && params, "search or params is NULL");
+    for (int k = 0; k < s->config.dims; k++)
+        GPBO__REQUIRE(gpbo__is_usable(params[k]), "%s is not %s", s->names[k], GPBO__USABLE);
+    return GPBO_OK;
+}
+
+// A setting a little outside the bounds is an operator's rounding; one far outside is a slip.
+static gpbo_status gpbo__check_trial(const gpbo_search *s, const double *params, gpbo_error *error)
+{
+    GPBO__TRY(gpbo__check_params(s, params, error));
+    GPBO__REQUIRE(s->told < GPBO_MAX_TRIALS, "a search holds at most %d trials", GPBO_MAX_TRIALS);
+    for (int k = 0; k < s->config.dims; k++) {
+        double margin = GPBO__MARGIN * (s->high[k] - s->low[k]);
+        GPBO__REQUIRE(params[k] >= s->low[k] - margin && params[k] <= s->high[k] + margin,
+                      "%s is outside its bounds by more than a tenth of their range", s->names[k]);
+    }
+    return GPBO_OK;
+}
+
+static gpbo_status gpbo__tell_value(gpbo_search *s, const double *params, double value,
+                                    double noise, gpbo_error *error)
+{
+    GPBO__TRY(gpbo__check_trial(s, params, error));
+    GPBO__REQUIRE(gpbo__is_usable(value), "the value is not %s", GPBO__USABLE);
+    gpbo__add_trial(s, params, 0, value, noise);
+    return GPBO_OK;
+}
+
+GPBO_API gpbo_status gpbo_tell(gpbo_search *search, const double *params, double value,
+                               gpbo_error *error)
+{
+    return gpbo__tell_value(search, params, value, GPBO_UNKNOWN_NOISE, error);
+}
+
+GPBO_API gpbo_status gpbo_tell_sd(gpbo_search *search, const double *params, double value,
+                                  double sd, gpbo_error *error)
+{
+    GPBO__REQUIRE(gpbo__is_usable(sd) && sd >= 0, "sd must be finite and not negative");
+    return gpbo__tell_value(search, params, value, sd * sd, error);
+}
+
+GPBO_API gpbo_status gpbo_tell_crashed(gpbo_search *search, const double *params, gpbo_error *error)
+{
+    GPBO__TRY(gpbo__check_trial(search, params, error));
+    gpbo__add_trial(search, params, 1, 0, GPBO_UNKNOWN_NOISE);
+    return GPBO_OK;
+}
+
+GPBO_API gpbo_status gpbo_tell_void(gpbo_search *search, const double *params, gpbo_error *error)
+{
+    GPBO__TRY(gpbo__check_trial(search, params, error));
+    search->told++;
+    return GPBO_OK;
+}
+
+GPBO_API gpbo_status gpbo_best(gpbo_search *search, gpbo_result *result, gpbo_error *error)
+{
+    GPBO__REQUIRE(search && result, "search or result is NULL");
+    memset(result, 0, sizeof *result);
+    int dims = search->config.dims, observed = gpbo__best_observed(search, 0);
+    if (observed < 0)
+        return GPBO__FAIL(GPBO_ERROR_NO_DATA, "no trial has returned a value yet");
+    gpbo__copy(result->observed_params, search->params + observed * dims, dims);
+    result->observed_trial = search->trials[observed].number;
+    result->observed = search->sign * search->trials[observed].value;
+
+    GPBO__TRY(gpbo__fit(search, error));
+    if (!gpbo__recommend(search, result))
+        return GPBO__FAIL(GPBO_ERROR_NO_DATA,
+                          "every setting that could be recommended has crashed");
+    if (gpbo__propose(search, NULL) == GPBO_OK) {
+        double point[GPBO_MAX_DIMS];
+        gpbo__to_unit(search, search->proposal, point);
+        result->expected_gain = exp(gpbo__acquisition(search, point, NULL));
+    }
+    return GPBO_OK;
+}
+
+GPBO_API gpbo_status gpbo_predict(gpbo_search *search, const double *params, double *mean,
+                                  double *sd, gpbo_error *error)
+{
+    GPBO__TRY(gpbo__check_params(search, params, error));
+    GPBO__REQUIRE(mean && sd, "mean or sd is NULL");
+    if (search->returned == 0 && search->rows == 0)
+        return GPBO__FAIL(GPBO_ERROR_NO_DATA, "no trial has returned a value yet");
+    GPBO__TRY(gpbo__fit(search, error));
+    double point[GPBO_MAX_DIMS];
+    gpbo__to_unit(search, params, point);
+    *mean = search->sign * gpbo__posterior(search, point, sd);
+    return GPBO_OK;
+}
+
+/* ==== [simd] The inner loops: portable, and AVX2 ==== */
+
+// Kernels decay no further than exp(-60), which keeps slow subnormal numbers out of the matrices.
+#define GPBO__MOST_DECAY 60.0
+
+static double gpbo__dot_portable(const double *a, const double *b, int count)
+{
+    double sums[4] = {0, 0, 0, 0};
+    for (int i = 0; i < count; i += 4)
+        for (int lane = 0; lane < 4; lane++)
+            sums[lane] += a[i + lane] * b[i + lane];
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+static void gpbo__subtract_tile_portable(double *c, const double *a, const double *b, int depth,
+                                         int stride)
+{
+    for (int j = 0; j < GPBO__LANES; j += 4) {
+        double sums[GPBO__TILE][4] = {{0}};
+        for (int k = 0; k < depth * stride; k += stride) {
+            for (int lane = 0; lane < 4; lane++) {
+                sums[0][lane] += a[k] * b[k + j + lane];
+                sums[1][lane] += a[k + 1] * b[k + j + lane];
+                sums[2][lane] += a[k + 2] * b[k + j + lane];
+                sums[3][lane] += a[k + 3] * b[k + j + lane];
+            }
+        }
+        for (int i = 0; i < GPBO__TILE; i++)
+            gpbo__add_scaled(c + i * stride + j, -1, sums[i], 4);
+    }
+}
+
+static void gpbo__correlate_portable(gpbo_kernel kernel, const double *point, const double *axes,
+                                     int dims, int stride, int count, double *value, double *slope)
+{
+    for (int j = 0; j < count; j++) {
+        double r2 = 0;
+        for (int k = 0; k < dims; k++)
+            r2 += gpbo__square(axes[k * stride + j] - point[k]);
+        double a = gpbo__min(kernel == GPBO_KERNEL_RBF ? r2 / 2 : sqrt(5 * r2), GPBO__MOST_DECAY);
+        double decay = exp(-a);
+        value[j] = kernel == GPBO_KERNEL_RBF ? decay : (1 + a + a * a / 3) * decay;
+        slope[j] = kernel == GPBO_KERNEL_RBF ? decay : 5.0 / 3 * (1 + a) * decay;
+    }
+}
+
+static const gpbo__loops gpbo__portable_loops = {
+    gpbo__dot_portable, gpbo__add_scaled, gpbo__subtract_tile_portable, gpbo__correlate_portable};
+
+// On Windows, gcc does not align the stack for AVX.
+#if !defined(GP_BO_NO_SIMD) && defined(__GNUC__) && defined(__x86_64__) && !defined(_WIN32)
+#include <immintrin.h>
+#define GPBO__AVX2 __attribute__((target("avx2,fma")))
+
+GPBO__AVX2 static double gpbo__dot_avx2(const double *a, const double *b, int count)
+{
+    __m256d left = _mm256_setzero_pd(), right = left;
+    for (int i = 0; i < count; i += 8) {
+        left = _mm256_fmadd_pd(_mm256_loadu_pd(a + i), _mm256_loadu_pd(b + i), left);
+        right = _mm256_fmadd_pd(_mm256_loadu_pd(a + i + 4), _mm256_loadu_pd(b + i + 4), right);
+    }
+    __m256d four = left + right;
+    __m128d two = _mm256_castpd256_pd128(four) + _mm256_extractf128_pd(four, 1);
+    return two[0] + two[1];
+}
+
+GPBO__AVX2 static void gpbo__add_scaled_avx2(double *to, double scale, const double *from,
+                                             int count)
+{
+    __m256d factor = _mm256_set1_pd(scale);
+    for (int i = 0; i < count; i += 4)
+        _mm256_storeu_pd(
+            to + i, _mm256_fmadd_pd(factor, _mm256_loadu_pd(from + i), _mm256_loadu_pd(to + i)));
+}
+
+// The tile stays in eight registers, which is enough to keep both multipliers busy.
+GPBO__AVX2 static void gpbo__subtract_tile_avx2(double *c, const double *a, const double *b,
+                                                int depth, int stride)
+{
+    __m256d left[GPBO__TILE], right[GPBO__TILE];
+#pragma GCC unroll 4
+    for (int i = 0; i < GPBO__TILE; i++) {
+        left[i] = _mm256_loadu_pd(c + i * stride);
+        right[i] = _mm256_loadu_pd(c + i * stride + 4);
+    }
+    for (int k = 0; k < depth; k++) {
+        __m256d b_left = _mm256_loadu_pd(b + k * stride),
+                b_right = _mm256_loadu_pd(b + k * stride + 4);
+#pragma GCC unroll 4
+        for (int i = 0; i < GPBO__TILE; i++) {
+            __m256d factor = _mm256_set1_pd(a[k * stride + i]);
+            left[i] = _mm256_fnmadd_pd(factor, b_left, left[i]);
+            right[i] = _mm256_fnmadd_pd(factor, b_right, right[i]);
+        }
+    }
+#pragma GCC unroll 4
+    for (int i = 0; i < GPBO__TILE; i++) {
+        _mm256_storeu_pd(c + i * stride, left[i]);
+        _mm256_storeu_pd(c + i * stride + 4, right[i]);
+    }
+}
+
+// exp(-a) = 2^n exp(r), with n whole and |r| at most log(2) / 2, where Taylor's series is quick.
+GPBO__AVX2 static inline __m256d gpbo__decay_avx2(__m256d a)
+{
+    static const double inverse_factorials[] = {1.0 / 479001600,
+                                                1.0 / 39916800,
+                                                1.0 / 3628800,
+                                                1.0 / 362880,
+                                                1.0 / 40320,
+                                                1.0 / 5040,
+                                                1.0 / 720,
+                                                1.0 / 120,
+                                                1.0 / 24,
+                                                1.0 / 6,
+                                                1.0 / 2,
+                                                1,
+                                                1};
+    __m128i n = _mm256_cvtpd_epi32(a * -1.44269504088896340736);
+    __m256d r = _mm256_fmsub_pd(_mm256_cvtepi32_pd(n), _mm256_set1_pd(-0.69314718055994530942), a);
+    __m256d sum = _mm256_set1_pd(inverse_factorials[0]);
+#pragma GCC unroll 12
+    for (int term = 1; term <= 12; term++)
+        sum = _mm256_fmadd_pd(sum, r, _mm256_set1_pd(inverse_factorials[term]));
+    __m256i exponent = _mm256_slli_epi64(_mm256_cvtepi32_epi64(n), 52);
+    return _mm256_castsi256_pd(_mm256_add_epi64(_mm256_castpd_si256(sum), exponent));
+}
+
+// Two passes, since short loops overlap their iterations better than one long one.
+GPBO__AVX2 static void gpbo__correlate_avx2(gpbo_kernel kernel, const double *point,
+                                            const double *axes, int dims, int stride, int count,
+                                            double *value, double *slope)
+{
+    int rbf = kernel == GPBO_KERNEL_RBF;
+    for (int j = 0; j < count; j += 4) {
+        __m256d r2 = _mm256_setzero_pd();
+        for (int k = 0; k < dims; k++) {
+            __m256d gap = _mm256_loadu_pd(axes + k * stride + j) - point[k];
+            r2 = _mm256_fmadd_pd(gap, gap, r2);
+        }
+        __m256d a = rbf ? _mm256_mul_pd(r2, _mm256_set1_pd(0.5)) : _mm256_sqrt_pd(r2 * 5.0);
+        _mm256_storeu_pd(value + j, _mm256_min_pd(a, _mm256_set1_pd(GPBO__MOST_DECAY)));
+    }
+    for (int j = 0; j < count; j += 4) {
+        __m256d a = _mm256_loadu_pd(value + j), decay = gpbo__decay_avx2(a);
+        __m256d matern = (a + 1.0 + a * a * (1.0 / 3)) * decay;
+        __m256d matern_slope = (a + 1.0) * (5.0 / 3) * decay;
+        _mm256_storeu_pd(value + j, rbf ? decay : matern);
+        _mm256_storeu_pd(slope + j, rbf ? decay : matern_slope);
+    }
+}
+
+static const gpbo__loops gpbo__avx2_loops = {gpbo__dot_avx2, gpbo__add_scaled_avx2,
+                                             gpbo__subtract_tile_avx2, gpbo__correlate_avx2};
+#endif
+
+static const gpbo__loops *gpbo__best_loops(void)
+{
+#ifdef GPBO__AVX2
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        return &gpbo__avx2_loops;
+#endif
+    return &gpbo__portable_loops;
+}
+
+#endif /* GP_BO_IMPLEMENTATION */
