@@ -2,8 +2,9 @@
 
 #include <math.h>
 #include <stdarg.h>
-#include <stdint.h>
 #include <string.h>
+
+#include "number.h"
 
 static const char THEMES[] =
     ":root{color-scheme:light dark;--page:#f5f6f8;--card:#fff;--rule:#e4e7ec;--quiet:#5d6778;"
@@ -15,7 +16,7 @@ static const char THEMES[] =
 static const char LAYOUT[] =
     "*{box-sizing:border-box}\n"
     "body{margin:0;background:var(--page);color:var(--c6);overflow-wrap:break-word;"
-    "font:15px/1.5 system-ui,-apple-system,'Segoe UI',Roboto,Helvetica,Arial,sans-serif}\n"
+    "font:15px/1.5 -apple-system,BlinkMacSystemFont,'Segoe UI',Roboto,Helvetica,Arial,sans-serif}\n"
     "main{max-width:1080px;margin:auto;padding:clamp(20px,4vw,44px) clamp(12px,3vw,28px)}\n"
     "h1{margin:0;font-size:clamp(24px,4vw,32px);line-height:1.2;letter-spacing:-.02em}\n"
     "h2{margin:36px 0 12px;font-size:19px;letter-spacing:-.01em}\n"
@@ -35,6 +36,7 @@ static const char LAYOUT[] =
     "td{border-top:1px solid var(--rule);white-space:nowrap}\n"
     "th:first-child,td:first-child,.text{text-align:left;white-space:normal}\n"
     "th:first-child,td:first-child{padding-left:0}\n"
+    "@media (max-width:520px){td .note{display:block;margin:0;font-size:12px}}\n"
     "button{padding:4px 0;width:72px;font:inherit;color:inherit;background:var(--page);"
     "border:1px solid var(--rule);border-radius:8px;cursor:pointer}\n";
 
@@ -74,8 +76,8 @@ void page_printf(FILE *out, const char *html, ...)
         snprintf(conversion, sizeof conversion, "%.*s", length, html);
         if (kind == 's')
             write_escaped(out, va_arg(arguments, const char *));
-        else if (kind == 'd') // NOLINT(bugprone-branch-clone): the types differ
-            fprintf(out, conversion, va_arg(arguments, int));
+        else if (kind == 'd')
+            fprintf(out, conversion, va_arg(arguments, int)); // NOLINT(*-branch-clone)
         else if (kind == 'e' || kind == 'f' || kind == 'g')
             fprintf(out, conversion, va_arg(arguments, double));
         else if (kind == '%')
@@ -111,18 +113,10 @@ void page_tile(FILE *out, const char *label, const char *value, const char *deta
     page_printf(out, "<div class='card'>%s<b>%s</b>%s</div>\n", label, value, detail);
 }
 
-int page_is_finite(double x)
-{
-    uint64_t copy;
-    memcpy(&copy, &x, sizeof copy);
-    volatile uint64_t bits = copy;
-    return (bits >> 52 & 0x7ff) != 0x7ff;
-}
-
 page_digits page_number(double x)
 {
     page_digits number = {"\xe2\x80\x93"};
-    if (!page_is_finite(x))
+    if (!number_is_finite(x))
         return number;
     if (fabs(x) < 999.95 || fabs(x) >= 1e15) {
         snprintf(number.text, sizeof number.text, "%.4g", x);

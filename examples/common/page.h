@@ -44,7 +44,4 @@ typedef struct {
 } page_digits;
 page_digits page_number(double x);
 
-/* As isfinite, but it survives -ffast-math. */
-int page_is_finite(double x);
-
 #endif

@@ -5,6 +5,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "number.h"
+
 #define CANVAS 1000.0
 #define LARGEST 1e300 // values are held within this, so that differences stay finite
 #define MAX_RUNS 600  // a longer series is drawn from the extremes of this many runs
@@ -28,7 +30,7 @@ static const scale EMPTY = {LARGEST, -LARGEST, 0};
 
 static void include(scale *s, double value)
 {
-    if (!page_is_finite(value))
+    if (!number_is_finite(value))
         return;
     s->low = fmin(s->low, fmax(value, -LARGEST));
     s->high = fmax(s->high, fmin(value, LARGEST));
@@ -205,7 +207,7 @@ static int read_sample(const plot_series *s, int i, sample *at)
     } else {
         at->low = at->high = s->kind == PLOT_MARK ? 0 : s->y[i];
     }
-    return page_is_finite(at->x) && page_is_finite(at->low) && page_is_finite(at->high);
+    return number_is_finite(at->x) && number_is_finite(at->low) && number_is_finite(at->high);
 }
 
 // Cuts a series into runs and keeps each run's extremes, so that no spike is lost. Returns how many
@@ -380,7 +382,7 @@ static int block_shade(const blocks *b, int row, int column)
         const double *line = b->values + r * b->columns;
         long long end = (column + 1) * b->columns / b->across;
         for (long long k = column * b->columns / b->across; k < end; k++) {
-            if (page_is_finite(line[k])) {
+            if (number_is_finite(line[k])) {
                 sum += is_flat(b->range) ? 0.5 : place(b->range, line[k]);
                 count++;
             }

@@ -1,0 +1,132 @@
+/* The report of `upn run`, on a run small enough to work out by hand. */
+#define KSPRIOR_IMPLEMENTATION
+#include "common/page.h"
+#include "upn/animation.c" // NOLINT(bugprone-suspicious-include): it is in no library
+#include "upn/report.c"    // NOLINT(bugprone-suspicious-include)
+
+#include "page_check.h"
+
+// Two searches of four trials, with jump starts after two and four.
+static const double TRIALS[2 * 4] = {100, 300, 200, 250, 300, 100, 500, 400};
+static const double JUMP_STARTS[2 * 2] = {1000, 1500, 1200, 1500};
+static const int STAGES[2] = {2, 4};
+
+// A stick that moves 1.5 m a frame.
+static const animation_capsule STICK[3] = {
+    {10, 0, 10, 1, 0.1}, {11.5, 0, 11.5, 1, 0.1}, {13, 0, 13, 1, 0.1}};
+
+static void write_page(const report *run)
+{
+    FILE *out = capture();
+    assert_int_equal(report_write(out, run), 0);
+    fclose(out);
+    assert_all_finite();
+    assert_contains(html, "</html>");
+    assert_int_equal(occurrences("<figure"), occurrences("</figcaption>"));
+    assert_int_equal(occurrences("<div"), occurrences("</div>"));
+}
+
+static void a_whole_run_is_one_file_with_its_figures(void **state)
+{
+    (void)state;
+    const char *name = "<i>'";
+    const double points[3] = {0.2, 0.5, 0.8};
+    const double returns[3 * 9] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 1}; // normal, lopsided, constant
+    ksp_config config = ksp_default_config(1, 3, 9);
+    ksp_prior *prior;
+    if (ksp_create(&config, points, returns, &prior, NULL))
+        abort();
+    report_parameter parameter = {name, 0.2, 1, 0.84};
+    report_method methods[2] = {{"paper", name, TRIALS, JUMP_STARTS},
+                                {name, NULL, TRIALS, JUMP_STARTS}};
+    report_reference reference = {name, 912.4};
+    report run = {name,
+                  name,
+                  name,
+                  1,
+                  &parameter,
+                  {4e6, 150, 2, JUMP_STARTS, TRIALS},
+                  {ksp_get_table(prior), 0.1, 20},
+                  {2, 4, 2, STAGES, 100, 2, 1, methods, &reference},
+                  {name, name, 2, 1, STICK, 0.5, 1},
+                  {name, name, 3, 1, STICK, 0.5, 0}};
+    write_page(&run);
+    ksp_destroy(prior);
+
+    assert_int_equal(occurrences("<figure"), 9);
+    assert_int_equal(occurrences("<i>"), 0);
+    assert_int_equal(occurrences("src=") + occurrences("href=") + occurrences("http"), 0);
+    assert_contains(html, "<b>4,000,000</b>in 2.5 min");
+    assert_contains(html, "<td>1,100 <span class='note'>± 141</span><td>1,500 ");
+    assert_contains(html, "<td>912<");
+    assert_contains(html, "kept 1 of 3, and dropped 1 (not normal), and dropped 1 (constant)");
+    assert_contains(html, "ended at </span><span class='seconds'>0.5<");
+    assert_contains(html, "<span class='metres'>1.5<");
+    assert_contains(html, "<span class='metres'>3.0<");
+}
+
+static void the_curve_is_the_mean_of_each_searchs_best(void **state)
+{
+    (void)state;
+    report_method method = {"none", NULL, TRIALS, NULL};
+    report_search search = {.searches = 2, .trials = 4, .method_count = 1, .methods = &method};
+    const double means[4] = {200, 300, 400, 400}, variances[4] = {20000, 0, 20000, 20000};
+    double x[4], mean[4], low[4], high[4], best[2];
+    curve c = {4, x, mean, low, high};
+    trace_best_so_far(&search, 0, &c, best);
+    for (int t = 0; t < 4; t++) {
+        assert_near(x[t], t + 1, 0);
+        assert_near(mean[t], means[t], 1e-9);
+        assert_near(high[t] - low[t], 2 * sqrt(variances[t]), 1e-9);
+    }
+}
+
+static void missing_parts_are_left_out(void **state)
+{
+    (void)state;
+    report run = {.environment = "hopper"};
+    write_page(&run);
+    assert_int_equal(occurrences("<figure"), 1);
+
+    // One search has no spread to show.
+    report_method method = {"none", NULL, TRIALS, JUMP_STARTS};
+    run.search = (report_search){1, 4, 2, STAGES, 100, 1, 0, &method, NULL};
+    write_page(&run);
+    assert_int_equal(occurrences("±"), 0);
+    assert_contains(html, "may be chance");
+}
+
+static void a_clip_stops_where_the_simulation_broke(void **state)
+{
+    (void)state;
+    const double broken[2] = {strtod("nan", NULL), 1e12};
+    for (int i = 0; i < 2; i++) {
+        animation_capsule shapes[3] = {STICK[0], STICK[1], {broken[i], 0, broken[i], 1, 0.1}};
+        report run = {.environment = "hopper", .after = {"After", NULL, 3, 1, shapes, 0.5, 1}};
+        write_page(&run);
+        assert_contains(html, "<span class='metres'>1.5<");
+        assert_contains(html, "No frames");
+    }
+}
+
+static void a_failed_write_is_reported(void **state)
+{
+    (void)state;
+    char small[64];
+    report run = {.environment = "hopper"};
+    FILE *out = fmemopen(small, sizeof small, "w");
+    assert_int_equal(report_write(out, &run), -1);
+    fclose(out);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_whole_run_is_one_file_with_its_figures),
+        cmocka_unit_test(the_curve_is_the_mean_of_each_searchs_best),
+        cmocka_unit_test(missing_parts_are_left_out),
+        cmocka_unit_test(a_clip_stops_where_the_simulation_broke),
+        cmocka_unit_test(a_failed_write_is_reported),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
