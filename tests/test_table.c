@@ -48,6 +48,7 @@ static void saved_forms_give_the_clean_table(void **state)
         "Returns of the 5\" wheel; March,,,,,\n,,,,,\nfriction,foot_mass,world_1,world_2,,\n"
         "0.25,3,1277.5,-4,,\n\n,,,,,\n0.5,12,980,1e-3,,\n,,,,,\n",
         "world_2,foot_mass,,world_1,friction\n-4,3,,1277.5,0.25\n1e-3,12,,980,0.5\n",
+        "friction,foot_mass,world_1,world_2,Notes\n0.25,3,1277.5,-4,rerun\n0.5,12,980,1e-3,\n",
         ",friction,foot_mass,world_1,world_2\n0,0.25,3,1277.5,-4\n1,0.5,12,980,1e-3\n",
         "# friction,foot_mass,world_1,world_2\n0.25,3,1277.5,-4\n0.5,12,980,1e-3\n", // NumPy's
     };

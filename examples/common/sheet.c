@@ -98,7 +98,8 @@ bool sheet_scan(const char *text, size_t size, char separator, sheet_visitor *vi
 {
     scanner scan = {.visit = visit, .context = context, .why = why};
     scan.store = scan.end = malloc(size + 1);
-    scan.row.cells = scan.cells = malloc(SHEET_MAX_COLUMNS * sizeof *scan.cells);
+    size_t most_cells = size < SHEET_MAX_COLUMNS ? size + 1 : SHEET_MAX_COLUMNS;
+    scan.row.cells = scan.cells = malloc(most_cells * sizeof *scan.cells);
 
     struct csv_parser parser;
     csv_init(&parser, 0);

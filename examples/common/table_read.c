@@ -105,6 +105,8 @@ static bool add_parameter(table *t, int index, const char *name, fault *why)
 // Decides what the column with this heading holds. `seen` marks the worlds so far.
 static bool classify(reader *r, const char *name, bool *seen, column *out, fault *why)
 {
+    static const char *const notes[] = {"note",     "notes",  "comment",
+                                        "comments", "remark", "remarks"};
     table *t = r->out;
     int world = world_number(name);
     bool repeated = false;
@@ -114,6 +116,8 @@ static bool classify(reader *r, const char *name, bool *seen, column *out, fault
         int index = name_find(name, r->wanted, r->wanted_count);
         *out = (column){index < 0 ? IGNORED : PARAMETER, index};
         repeated = index >= 0 && t->names[index];
+    } else if (name_find(name, notes, sizeof notes / sizeof *notes) >= 0) {
+        *out = (column){IGNORED, 0};
     } else if (world < 0) {
         *out = (column){PARAMETER, t->dims};
         repeated = name_find(name, t->names, t->dims) >= 0;

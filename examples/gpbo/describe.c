@@ -1,0 +1,196 @@
+#include "gpbo/describe.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+#include <string.h>
+
+/* ---- Words ---- */
+
+// Adds to a setting_text, which is also room enough for any sentence here.
+PRINTF_LIKE(2) static void add(setting_text *to, const char *format, ...)
+{
+    size_t used = strlen(to->text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(to->text + used, sizeof to->text - used, format, arguments);
+    va_end(arguments);
+}
+
+// Significant digits enough to show `value` to a hundredth of `scale`, and never fewer than 6.
+static int digits_for(double value, double scale)
+{
+    if (scale <= 0 || value == 0)
+        return 15;
+    return (int)fmin(15, fmax(6, log10(fabs(value)) - log10(scale) + 4));
+}
+
+number_text describe_param(const study *s, int d, double value)
+{
+    number_text out;
+    snprintf(out.text, sizeof out.text, "%.*g", digits_for(value, s->high[d] - s->low[d]), value);
+    return out;
+}
+
+setting_text describe_setting(const study *s, const double *params)
+{
+    setting_text out = {""};
+    for (int i = 0; i < s->dims; i++) {
+        int d = s->shown[i];
+        add(&out, "%s%s=%s", i ? " " : "", s->names[d], describe_param(s, d, params[d]).text);
+    }
+    return out;
+}
+
+outcome_text describe_outcome(const trial *t)
+{
+    outcome_text out;
+    if (t->outcome != TRIAL_VALUE)
+        snprintf(out.text, sizeof out.text, "%s", outcome_names[t->outcome]);
+    else if (t->has_sd)
+        snprintf(out.text, sizeof out.text, "%.12g (sd %g)", t->value, t->sd);
+    else
+        snprintf(out.text, sizeof out.text, "%.12g", t->value);
+    return out;
+}
+
+// `value` to the second digit of its uncertainty.
+static number_text rounded(double value, double sd)
+{
+    number_text out;
+    if (sd >= 1e-4 && sd < 1e9 && fabs(value) < 1e12)
+        snprintf(out.text, sizeof out.text, "%.*f", (int)fmax(0, 1 - floor(log10(sd))), value);
+    else
+        snprintf(out.text, sizeof out.text, "%.*g", value > sd ? digits_for(value, sd) : 6, value);
+    return out;
+}
+
+void print_fact(FILE *out, const char *label, const char *text)
+{
+    fprintf(out, "%-16s%s\n", label, text);
+}
+
+void describe_plan(FILE *out, fact_sink *sink, const study *s, const method_filter *filter)
+{
+    sink(out, "Goal", s->minimize ? "the lowest value" : "the highest value");
+    for (int i = 0; i < s->dims; i++) {
+        int d = s->shown[i];
+        setting_text range = {""};
+        add(&range, "%s %s %s", s->names[d], s->low[d] < s->high[d] ? "from" : "fixed at",
+            describe_param(s, d, s->low[d]).text);
+        if (s->low[d] < s->high[d])
+            add(&range, " to %s", describe_param(s, d, s->high[d]).text);
+        sink(out, i ? "" : "Parameters", range.text);
+    }
+
+    setting_text method = {""}, limits = {""};
+    add(&method, "%s, seed %" PRIu64, method_names[s->method], s->seed);
+    if (s->prior.rows)
+        add(&method, ", with a table of %d settings in %d worlds", s->prior.rows, s->prior.worlds);
+    sink(out, "Method", method.text);
+    if (*filter->note)
+        sink(out, "", filter->note);
+
+    if (s->candidates.rows)
+        add(&limits, "from a list of %d candidates", s->candidates.rows);
+    if (s->max_step < 1)
+        add(&limits, "%swithin %g%% of each range of a setting that has run safely",
+            *limits.text ? ", " : "", 100 * s->max_step);
+    if (*limits.text)
+        sink(out, "Proposals", limits.text);
+}
+
+static void describe_worlds(FILE *out, fact_sink *sink, const gpbo_result *best)
+{
+    setting_text worlds = {""};
+    for (int i = 0; i < best->similar_count; i++)
+        add(&worlds, "%sworld_%d (%.0f%%)", i ? ", " : "", best->similar_worlds[i] + 1,
+            100 * best->similar_weights[i]);
+    if (best->fell_back)
+        sink(out, "Most like", FALL_BACK_WORDS);
+    else if (best->similar_count)
+        sink(out, "Most like", worlds.text);
+}
+
+void describe_findings(FILE *out, fact_sink *sink, const study *s, const analysis *a)
+{
+    if (!a->has_best) {
+        sink(out, "Recommended", a->no_best.message);
+        return;
+    }
+    const gpbo_result *best = &a->best;
+    setting_text setting = describe_setting(s, best->params);
+    if (best->trial >= 0)
+        add(&setting, " (trial %d)", best->trial + 1);
+    sink(out, "Recommended", setting.text);
+
+    setting_text predicted = {""}, observed = {""}, gain = {""};
+    add(&predicted, "%s, give or take %s (one standard deviation)",
+        rounded(best->predicted, best->sd).text, rounded(best->sd, best->sd).text);
+    add(&observed, "%.12g, in trial %d", best->observed, best->observed_trial + 1);
+    add(&gain, "is expected to gain %s; stop when that is not worth a trial",
+        rounded(best->expected_gain, fmax(best->expected_gain, best->sd / 10)).text);
+    sink(out, "Predicted", predicted.text);
+    sink(out, "Best observed", observed.text);
+    sink(out, "One more trial", gain.text);
+    describe_worlds(out, sink, best);
+}
+
+/* ---- JSON ---- */
+
+static void put(json_t *object, const char *key, json_t *value)
+{
+    if (json_object_set_new(object, key, value) != 0)
+        cli_fail("cannot put '%s' in JSON", key);
+}
+
+json_t *json_setting(const study *s, const double *params)
+{
+    json_t *setting = json_object();
+    for (int i = 0; i < s->dims; i++)
+        put(setting, s->names[s->shown[i]], json_real(params[s->shown[i]]));
+    return setting;
+}
+
+static json_t *json_numbered(const study *s, int index, const double *params)
+{
+    return json_pack("{s:i, s:o}", "trial", index + 1, "params", json_setting(s, params));
+}
+
+json_t *json_trial(const study *s, int index)
+{
+    const trial *t = &s->trials[index];
+    json_t *out = json_numbered(s, index, t->params);
+    put(out, outcome_names[t->outcome],
+        t->outcome == TRIAL_VALUE ? json_real(t->value) : json_true());
+    if (t->has_sd)
+        put(out, "sd", json_real(t->sd));
+    return out;
+}
+
+json_t *json_pending(const study *s)
+{
+    return s->pending.exists ? json_numbered(s, s->count, s->pending.params) : json_null();
+}
+
+json_t *json_best(const study *s, const gpbo_result *best)
+{
+    json_t *out = json_object();
+    put(out, "params", json_setting(s, best->params));
+    put(out, "predicted", json_real(best->predicted));
+    put(out, "sd", json_real(best->sd));
+    put(out, "observed", json_trial(s, best->observed_trial));
+    put(out, "expected_gain", json_real(best->expected_gain));
+    if (s->method != GPBO_METHOD_WORLDS)
+        return out;
+
+    json_t *worlds = json_object();
+    for (int i = 0; i < best->similar_count; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "world_%d", best->similar_worlds[i] + 1);
+        put(worlds, name, json_real(best->similar_weights[i]));
+    }
+    put(out, "similar_worlds", worlds);
+    put(out, "fell_back", json_boolean(best->fell_back));
+    return out;
+}

@@ -1,0 +1,250 @@
+/* gpbo report: a page with the findings, the history and slices of the posterior. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/plot.h"
+#include "gpbo/describe.h"
+
+enum {
+    SLICE_POINTS = 61
+};
+
+// The trials of one outcome, as arrays to plot.
+typedef struct {
+    int count;
+    double x[GPBO_MAX_TRIALS], y[GPBO_MAX_TRIALS];
+} marks;
+
+// x is parameter `d`, or the trial's number if `d` is negative.
+static void gather(const study *s, trial_outcome outcome, int d, marks *out)
+{
+    out->count = 0;
+    for (int i = 0; i < s->count; i++)
+        if (s->trials[i].outcome == outcome) {
+            out->x[out->count] = d < 0 ? i + 1 : s->trials[i].params[d];
+            out->y[out->count++] = s->trials[i].value;
+        }
+}
+
+static plot_series series_of(const marks *m, plot_kind kind, page_colour colour, const char *label)
+{
+    return (plot_series){kind, colour, m->count ? label : NULL, m->count, .x = m->x, .y = m->y};
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+// The span of the values, less any wild ones on the bad side, which would flatten the rest.
+// Returns whether there were some.
+static bool tame_span(const study *s, double *low, double *high)
+{
+    static marks values;
+    gather(s, TRIAL_VALUE, -1, &values);
+    qsort(values.y, values.count, sizeof *values.y, ascending);
+    const double *first = values.y, *last = values.y + values.count - 1;
+    double median = values.y[(values.count - s->minimize) / 2];
+    double reach = 50 * (s->minimize ? median - *first : *last - median);
+    while (reach > 0 && !s->minimize && *first < median - reach)
+        first++;
+    while (reach > 0 && s->minimize && *last > median + reach)
+        last--;
+    *low = *first;
+    *high = *last;
+    return last - first + 1 < values.count;
+}
+
+static plot_axis value_axis(double low, double high)
+{
+    double margin = (high - low) / 15;
+    return (plot_axis){.label = "Value", .low = low - margin, .high = high + margin};
+}
+
+static void write_history(FILE *out, const study *s)
+{
+    static marks values, crashes, record;
+    gather(s, TRIAL_VALUE, -1, &values);
+    gather(s, TRIAL_CRASHED, -1, &crashes);
+    record = values;
+    for (int i = 1; i < record.count; i++)
+        record.y[i] = (s->minimize ? fmin : fmax)(record.y[i], record.y[i - 1]);
+
+    double low, high;
+    bool wild = tame_span(s, &low, &high);
+    plot_frame frame = {.x = {.label = "Trial", .low = 0.5, .high = s->count + 0.5, .whole = 1},
+                        .y = value_axis(low, high)};
+    plot_series series[] = {
+        series_of(&crashes, PLOT_MARK, PAGE_RED, "Crashed"),
+        series_of(&record, PLOT_LINE, PAGE_GREY, "Best so far"),
+        series_of(&values, PLOT_POINTS, PAGE_BLUE, "Trial"),
+    };
+    fputs("<h2>History</h2>\n<figure>\n", out);
+    plot_chart(out, &frame, series, sizeof series / sizeof *series);
+    if (wild)
+        fputs("<figcaption>Values far worse than the rest are drawn at the edge.</figcaption>\n",
+              out);
+    fputs("</figure>\n", out);
+}
+
+// The posterior along one parameter, with the others at the recommended setting.
+typedef struct {
+    double x[SLICE_POINTS], mean[SLICE_POINTS], low[SLICE_POINTS], high[SLICE_POINTS];
+} slice;
+
+static void cut_slice(const study *s, const analysis *a, int d, slice *out)
+{
+    double params[STUDY_MAX_DIMS], sd;
+    memcpy(params, a->best.params, sizeof params);
+    for (int i = 0; i < SLICE_POINTS; i++) {
+        gpbo_error error;
+        out->x[i] = params[d] = s->low[d] + (s->high[d] - s->low[d]) * i / (SLICE_POINTS - 1);
+        if (gpbo_predict(a->search, params, &out->mean[i], &sd, &error) != GPBO_OK)
+            cli_fail("%s", error.message);
+        out->low[i] = out->mean[i] - 2 * sd;
+        out->high[i] = out->mean[i] + 2 * sd;
+    }
+}
+
+static void write_slice(FILE *out, const study *s, int d, const slice *cut, const analysis *a,
+                        plot_axis values_axis)
+{
+    static marks values, crashes;
+    gather(s, TRIAL_VALUE, d, &values);
+    gather(s, TRIAL_CRASHED, d, &crashes);
+    for (int i = 0; i < crashes.count; i++)
+        crashes.y[i] = s->minimize ? values_axis.high : values_axis.low;
+
+    plot_frame frame = {.x = {.label = s->names[d], .low = s->low[d], .high = s->high[d]},
+                        .y = values_axis};
+    plot_series series[] = {
+        {PLOT_BAND, PAGE_BLUE, NULL, SLICE_POINTS, .x = cut->x, .low = cut->low, .high = cut->high},
+        {PLOT_LINE, PAGE_BLUE, NULL, SLICE_POINTS, .x = cut->x, .y = cut->mean},
+        {PLOT_MARK, PAGE_GREEN, NULL, 1, .x = &a->best.params[d]},
+        series_of(&values, PLOT_RINGS, PAGE_INK, NULL),
+        series_of(&crashes, PLOT_POINTS, PAGE_RED, NULL),
+    };
+    fputs("<figure>\n", out);
+    plot_chart(out, &frame, series, sizeof series / sizeof *series);
+    fputs("</figure>\n", out);
+}
+
+// All on one scale, so that a parameter that matters looks steep.
+static void write_slices(FILE *out, const study *s, const analysis *a)
+{
+    static slice cuts[STUDY_MAX_DIMS];
+    double low, high;
+    tame_span(s, &low, &high);
+    for (int d = 0; d < s->dims; d++) {
+        cut_slice(s, a, d, &cuts[d]);
+        for (int i = 0; i < SLICE_POINTS; i++) {
+            low = fmin(low, cuts[d].low[i]);
+            high = fmax(high, cuts[d].high[i]);
+        }
+    }
+
+    fputs("<h2>The model, one parameter at a time</h2>\n<p class=\"note\">Each chart varies one "
+          "parameter and holds the others at the recommended setting (green). The line is the "
+          "predicted value, and the band two standard deviations each way. Rings are trials and "
+          "red dots are crashes; they may have run at other values of the other parameters.</p>\n"
+          "<div class=\"grid\">\n",
+          out);
+    for (int i = 0; i < s->dims; i++) {
+        int d = s->shown[i];
+        if (s->low[d] < s->high[d])
+            write_slice(out, s, d, &cuts[d], a, value_axis(low, high));
+    }
+    fputs("</div>\n", out);
+}
+
+static void write_row(FILE *out, const study *s, int index, const double *params,
+                      const char *outcome)
+{
+    page_printf(out, "<tr><td>%d", index + 1);
+    for (int i = 0; i < s->dims; i++)
+        page_printf(out, "<td>%s", describe_param(s, s->shown[i], params[s->shown[i]]).text);
+    page_printf(out, "<td>%s\n", outcome);
+}
+
+static void write_trials(FILE *out, const study *s)
+{
+    fputs("<h2>Trials</h2>\n<div class=\"card\"><table>\n<tr><th>Trial", out);
+    for (int i = 0; i < s->dims; i++)
+        page_printf(out, "<th>%s", s->names[s->shown[i]]);
+    fputs("<th>Value\n", out);
+    for (int i = 0; i < s->count; i++)
+        write_row(out, s, i, s->trials[i].params, describe_outcome(&s->trials[i]).text);
+    if (s->pending.exists)
+        write_row(out, s, s->count, s->pending.params, "pending");
+    fputs("</table></div>\n", out);
+}
+
+static void write_fact(FILE *out, const char *label, const char *text)
+{
+    page_printf(out, "<tr><th>%s<td class=\"text\" style=\"width:100%%;white-space:normal\">%s\n",
+                label, text);
+}
+
+static void write_page(FILE *out, const char *title, const study *s, const analysis *a)
+{
+    page_begin(out, title, "A search on a real system");
+    fputs("<div class=\"card\"><table>\n", out);
+    describe_findings(out, write_fact, s, a);
+    fputs("</table></div>\n", out);
+    if (a->has_best) {
+        write_history(out, s);
+        write_slices(out, s, a);
+    }
+    write_trials(out, s);
+    fputs("<h2>The study</h2>\n<div class=\"card\"><table>\n", out);
+    describe_plan(out, write_fact, s, &a->filter);
+    fputs("</table></div>\n", out);
+    page_end(out);
+}
+
+// A slip after -o must not cost a study or a table, so only a page is replaced.
+static void check_output(const char *path)
+{
+    struct stat status;
+    fault why;
+    cli_check(file_check_writable(path, &why), &why);
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
+        return;
+    FILE *old = fopen(path, "rb");
+    bool is_page = old && fgetc(old) == '<';
+    if (old)
+        fclose(old);
+    if (!is_page)
+        cli_fail("%s exists and is not a page, so it is left alone", path);
+}
+
+void command_report(int argc, char **argv)
+{
+    static study s;
+    const char *path = NULL, *output = NULL;
+    cli_arg args[] = {
+        study_argument(&path),
+        {"--output", "PAGE.html", "default: STUDY.html", .text = &output, .letter = 'o'},
+        {0},
+    };
+    cli_parse(argc, argv, args);
+    load_study(path, &s);
+    char beside[8192];
+    snprintf(beside, sizeof beside, "%s.html", path);
+    check_output(output ? output : beside);
+
+    analysis a;
+    file_draft draft;
+    fault why;
+    const char *slash = strrchr(path, '/');
+    analyse(&s, &a);
+    cli_check(file_begin(&draft, &why), &why);
+    write_page(draft.stream, slash ? slash + 1 : path, &s, &a);
+    gpbo_destroy(a.search);
+    cli_check(file_commit(&draft, output ? output : beside, &why), &why);
+    if (!output)
+        puts(beside);
+    study_free(&s);
+}

@@ -1,0 +1,322 @@
+/* The study file: a line with the version and checksum, a line of JSON, and then the tables as raw
+ * doubles, which load much faster than decimals. */
+#include "gpbo/study.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <jansson.h>
+
+#include "common/method.h"
+#include "common/name.h"
+#include "common/number.h"
+
+enum {
+    VERSION = 1
+};
+
+const char *const outcome_names[] = {"value", "crashed", "void"};
+
+bool study_add(study *s, const trial *t, fault *why)
+{
+    if (s->count == GPBO_MAX_TRIALS)
+        return FAULT(why, "a study holds at most %d trials", GPBO_MAX_TRIALS);
+    trial *grown = realloc(s->trials, (s->count + 1) * sizeof *grown);
+    if (!grown)
+        return FAULT(why, "out of memory");
+    s->trials = grown;
+    s->trials[s->count++] = *t;
+    return true;
+}
+
+void study_free(study *s)
+{
+    for (int d = 0; d < s->dims; d++)
+        free((char *)s->names[d]);
+    table_free(&s->prior);
+    table_free(&s->candidates);
+    free(s->trials);
+    *s = (study){0};
+}
+
+/* ---- The first line ---- */
+
+// The line that belongs to this file, with the 64-bit FNV-1a hash of all that follows it.
+static void first_line(const char *bytes, size_t size, char line[STUDY_SEAL_SIZE + 1])
+{
+    uint64_t hash = 0xcbf29ce484222325;
+    for (size_t i = STUDY_SEAL_SIZE; i < size; i++)
+        hash = (hash ^ (unsigned char)bytes[i]) * 0x100000001b3;
+    snprintf(line, STUDY_SEAL_SIZE + 1, STUDY_SIGNATURE "%d %016" PRIx64 "\n", VERSION, hash);
+}
+
+void study_seal(char *bytes, size_t size)
+{
+    char line[STUDY_SEAL_SIZE + 1];
+    first_line(bytes, size, line);
+    memcpy(bytes, line, STUDY_SEAL_SIZE);
+}
+
+static bool check_seal(const char *bytes, size_t size, fault *why)
+{
+    char found[STUDY_SEAL_SIZE + 1] = "", expected[STUDY_SEAL_SIZE + 1];
+    memcpy(found, bytes, size < STUDY_SEAL_SIZE ? size : STUDY_SEAL_SIZE);
+    if (strncmp(found, STUDY_SIGNATURE, strlen(STUDY_SIGNATURE)) != 0)
+        return FAULT(why, "%s; 'gpbo new' makes one",
+                     size ? "this is not a study" : "the file is empty, not a study");
+    long version = strtol(found + strlen(STUDY_SIGNATURE), NULL, 10);
+    if (version > VERSION)
+        return FAULT(why, "the study is in format %ld, from a newer gpbo; this one reads format %d",
+                     version, VERSION);
+    first_line(bytes, size, expected);
+    if (strcmp(found, expected) != 0)
+        return FAULT(why, "the study is truncated, damaged or edited: its checksum is wrong");
+    return true;
+}
+
+/* ---- Writing ---- */
+
+// Appends, or gives NULL. jansson passes a NULL on, so one check at the end covers every call.
+static json_t *append(json_t *array, json_t *item)
+{
+    if (json_array_append_new(array, item) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
+static json_t *pack_reals(const double *values, int count)
+{
+    json_t *array = json_array();
+    for (int i = 0; i < count; i++)
+        array = append(array, json_real(values[i]));
+    return array;
+}
+
+static json_t *pack_proposal(const proposal *p, int dims)
+{
+    return p->exists ? pack_reals(p->params, dims) : json_null();
+}
+
+static json_t *pack_trial(const trial *t, int dims)
+{
+    return json_pack("{s:o, s:s, s:o, s:o, s:o}", "params", pack_reals(t->params, dims), "outcome",
+                     outcome_names[t->outcome], "value",
+                     t->outcome == TRIAL_VALUE ? json_real(t->value) : json_null(), "sd",
+                     t->has_sd ? json_real(t->sd) : json_null(), "asked",
+                     pack_proposal(&t->asked, dims));
+}
+
+static json_t *pack_study(const study *s)
+{
+    json_t *params = json_array(), *shown = json_array(), *trials = json_array();
+    for (int d = 0; d < s->dims; d++) {
+        params = append(params, json_pack("{s:s, s:f, s:f}", "name", s->names[d], "low", s->low[d],
+                                          "high", s->high[d]));
+        shown = append(shown, json_integer(s->shown[d]));
+    }
+    for (int i = 0; i < s->count; i++)
+        trials = append(trials, pack_trial(&s->trials[i], s->dims));
+
+    // clang-format off
+    return json_pack("{s:o, s:o, s:s, s:b, s:o, s:f, s:i, s:i, s:i, s:o, s:o}",
+                     "params", params, "shown", shown,
+                     "method", method_names[s->method], "minimize", s->minimize,
+                     "seed", json_sprintf("%" PRIu64, s->seed), "max_step", s->max_step,
+                     "rows", s->prior.rows, "worlds", s->prior.worlds,
+                     "candidates", s->candidates.rows,
+                     "trials", trials, "pending", pack_proposal(&s->pending, s->dims));
+    // clang-format on
+}
+
+static size_t table_bytes(const table *t)
+{
+    return (size_t)t->rows * (t->dims + t->worlds) * sizeof(double);
+}
+
+// Low byte first, on every machine.
+static char *put_doubles(char *at, const double *values, int count)
+{
+    for (int i = 0; i < count; i++) {
+        uint64_t bits;
+        memcpy(&bits, &values[i], sizeof bits);
+        for (int shift = 0; shift < 64; shift += 8)
+            *at++ = (char)(bits >> shift);
+    }
+    return at;
+}
+
+static char *put_table(char *at, const table *t)
+{
+    at = put_doubles(at, t->settings, t->rows * t->dims);
+    return put_doubles(at, t->returns, t->rows * t->worlds);
+}
+
+bool study_encode(const study *s, char **bytes, size_t *size, fault *why)
+{
+    json_t *root = pack_study(s);
+    char *text = json_dumps(root, JSON_COMPACT);
+    json_decref(root);
+    if (!text)
+        return FAULT(why, "out of memory");
+
+    size_t head = STUDY_SEAL_SIZE + strlen(text) + 1;
+    *size = head + table_bytes(&s->prior) + table_bytes(&s->candidates);
+    *bytes = malloc(*size + 1);
+    if (*bytes) {
+        sprintf(*bytes + STUDY_SEAL_SIZE, "%s\n", text);
+        put_table(put_table(*bytes + head, &s->prior), &s->candidates);
+        study_seal(*bytes, *size);
+    }
+    free(text);
+    return *bytes || FAULT(why, "out of memory");
+}
+
+/* ---- Reading. The checksum has passed, but nothing that follows it is trusted. ---- */
+
+static bool invalid(const char *part, fault *why)
+{
+    fault_write(why, "the study is damaged in its %s", part);
+    return false;
+}
+
+static bool unpack_reals(json_t *array, double *values, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (json_unpack(json_array_get(array, i), "f", &values[i]) != 0)
+            return false;
+    return json_array_size(array) == (size_t)count;
+}
+
+static bool unpack_proposal(json_t *item, proposal *p, int dims)
+{
+    p->exists = !json_is_null(item);
+    return !p->exists || unpack_reals(item, p->params, dims);
+}
+
+static bool unpack_trial(json_t *item, trial *t, int dims)
+{
+    json_t *params, *value, *sd, *asked;
+    const char *outcome;
+    if (json_unpack(item, "{s:o, s:s, s:o, s:o, s:o}", "params", &params, "outcome", &outcome,
+                    "value", &value, "sd", &sd, "asked", &asked) != 0)
+        return false;
+    int index = name_find(outcome, outcome_names, TRIAL_VOID + 1);
+    t->outcome = (trial_outcome)index;
+    t->value = json_real_value(value);
+    t->sd = json_real_value(sd);
+    t->has_sd = json_is_real(sd);
+    return index >= 0 && (index == TRIAL_VALUE) == json_is_real(value) &&
+           unpack_reals(params, t->params, dims) && unpack_proposal(asked, &t->asked, dims);
+}
+
+static bool unpack_trials(json_t *trials, study *s, fault *why)
+{
+    if (!json_is_array(trials) || json_array_size(trials) > GPBO_MAX_TRIALS)
+        return invalid("trials", why);
+    s->count = (int)json_array_size(trials);
+    s->trials = calloc(s->count + 1, sizeof *s->trials);
+    if (!s->trials)
+        return FAULT(why, "out of memory");
+    for (int i = 0; i < s->count; i++)
+        if (!unpack_trial(json_array_get(trials, i), &s->trials[i], s->dims))
+            return invalid("trials", why);
+    return true;
+}
+
+static bool unpack_params(json_t *params, json_t *shown, study *s, fault *why)
+{
+    size_t dims = json_array_size(params);
+    if (dims < 1 || dims > STUDY_MAX_DIMS)
+        return invalid("parameters", why);
+    bool seen[STUDY_MAX_DIMS] = {false};
+    for (int d = 0; d < (int)dims; d++) {
+        const char *name;
+        int *index = &s->shown[d];
+        if (json_unpack(json_array_get(params, d), "{s:s, s:f, s:f}", "name", &name, "low",
+                        &s->low[d], "high", &s->high[d]) != 0 ||
+            !name_check(name, why) || name_find(name, s->names, d) >= 0 ||
+            json_unpack(json_array_get(shown, d), "i", index) != 0 || *index < 0 ||
+            *index >= (int)dims || seen[*index])
+            return invalid("parameters", why);
+        seen[*index] = true;
+        s->names[s->dims++] = strdup(name);
+        if (!s->names[d])
+            return FAULT(why, "out of memory");
+    }
+    return true;
+}
+
+static bool unpack_study(json_t *root, study *s, fault *why)
+{
+    json_t *params, *shown, *trials, *pending;
+    const char *method, *seed;
+    int minimize;
+    // clang-format off
+    if (json_unpack(root, "{s:o, s:o, s:s, s:b, s:s, s:f, s:i, s:i, s:i, s:o, s:o}",
+                    "params", &params, "shown", &shown,
+                    "method", &method, "minimize", &minimize,
+                    "seed", &seed, "max_step", &s->max_step,
+                    "rows", &s->prior.rows, "worlds", &s->prior.worlds,
+                    "candidates", &s->candidates.rows,
+                    "trials", &trials, "pending", &pending) != 0)
+        return invalid("settings", why);
+    // clang-format on
+    int index = name_find(method, method_names, GPBO_METHOD_WORLDS + 1);
+    if (index < 0)
+        return invalid("method", why);
+    s->method = (gpbo_method)index;
+    s->minimize = minimize;
+    s->seed = strtoull(seed, NULL, 10);
+    return unpack_params(params, shown, s, why) && unpack_trials(trials, s, why) &&
+           (unpack_proposal(pending, &s->pending, s->dims) || invalid("pending trial", why));
+}
+
+static bool take_doubles(const char **at, double **values, int count, fault *why)
+{
+    *values = calloc(count + 1, sizeof **values);
+    if (!*values)
+        return FAULT(why, "out of memory");
+    for (int i = 0; i < count; i++, *at += 8) {
+        uint64_t bits = 0;
+        for (int byte = 0; byte < 8; byte++)
+            bits |= (uint64_t)(unsigned char)(*at)[byte] << 8 * byte;
+        memcpy(&(*values)[i], &bits, sizeof bits);
+        if (!number_is_finite((*values)[i]))
+            return invalid("tables", why);
+    }
+    return true;
+}
+
+static bool take_table(const char **at, const char *end, table *t, int dims, fault *why)
+{
+    t->dims = dims;
+    if (t->rows < 0 || t->rows > TABLE_MAX_ROWS || t->worlds < 0 || t->worlds > TABLE_MAX_WORLDS ||
+        t->rows * (dims + t->worlds) > TABLE_MAX_CELLS || table_bytes(t) > (size_t)(end - *at))
+        return invalid("tables", why);
+    return take_doubles(at, &t->settings, t->rows * dims, why) &&
+           take_doubles(at, &t->returns, t->rows * t->worlds, why);
+}
+
+bool study_parse(const char *bytes, size_t size, study *out, fault *why)
+{
+    *out = (study){0};
+    if (!check_seal(bytes, size, why))
+        return false;
+    const char *text = bytes + STUDY_SEAL_SIZE, *end = bytes + size;
+    const char *line_end = memchr(text, '\n', end - text);
+    if (!line_end)
+        return invalid("settings", why);
+
+    json_t *root = json_loadb(text, line_end - text, 0, NULL);
+    const char *at = line_end + 1;
+    bool ok = unpack_study(root, out, why) && take_table(&at, end, &out->prior, out->dims, why) &&
+              take_table(&at, end, &out->candidates, out->dims, why) &&
+              (at == end || invalid("tables", why));
+    json_decref(root);
+    if (!ok)
+        study_free(out);
+    return ok;
+}
