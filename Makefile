@@ -20,14 +20,14 @@ COMMON  := $(BUILD)/libcommon.a
 
 all: $(BUILD)/upn $(BUILD)/gpbo
 
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(PROGRAM) -c $< -o $@
+
 # Each header is compiled once, as its own translation unit.
 $(BUILD)/obj/%.o: %.h
 	@mkdir -p $(@D)
 	$(COMPILE) -D$(shell echo $* | tr a-z A-Z)_IMPLEMENTATION -x c -c $< -o $@
-
-$(BUILD)/obj/%.o: %.c
-	@mkdir -p $(@D)
-	$(PROGRAM) -c $< -o $@
 
 $(COMMON): $(call objects,examples/common)
 	$(RM) $@ && $(AR) rcs $@ $^

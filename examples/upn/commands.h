@@ -1,0 +1,93 @@
+/* The commands, and the stages that `upn run` shares with them. Each exits on failure. */
+#ifndef UPN_COMMANDS_H
+#define UPN_COMMANDS_H
+
+#include "common/method.h"
+#include "common/table.h"
+#include "upn/reality.h"
+#include "upn/task.h"
+
+void command_run(int argc, char **argv);
+void command_train(int argc, char **argv);
+void command_prior(int argc, char **argv);
+void command_search(int argc, char **argv);
+void command_eval(int argc, char **argv);
+void command_info(int argc, char **argv);
+
+#define POLICY_ARG(variable)                                                                       \
+    {                                                                                              \
+        "POLICY", NULL, "a file from `upn train`", .text = (variable), .required = true            \
+    }
+#define SEED_FLAG(variable)                                                                        \
+    {                                                                                              \
+        "--seed", "N", "the random seed (default 1)", .seed = (variable)                           \
+    }
+#define JSON_FLAG(variable)                                                                        \
+    {                                                                                              \
+        "--json", NULL, "print the result as one JSON object", .on = (variable)                    \
+    }
+
+/* ---- train.c ---- */
+
+typedef struct {
+    upn_policy *policy; /* the caller destroys it */
+    upn_stats stats;
+    double seconds; /* in this process */
+    int64_t resumed_at;
+    int points;
+    double curve_steps[UPN_CURVE_POINTS], curve_returns[UPN_CURVE_POINTS];
+} training;
+
+cli_arg train_steps_flag(long long *steps); /* also sets the default */
+
+/* Trains and saves a policy, carrying on from PATH.checkpoint if there is one. That file stays
+ * until train_forget, so that an interruption in a later stage does not cost the training. */
+void train(const task *t, long long steps, const char *path, training *out);
+void train_forget(const char *path);
+void train_print(const training *result, const char *path);
+json_t *train_json(const training *result);
+
+/* ---- prior.c ---- */
+
+typedef struct {
+    int points, worlds;
+} prior_size;
+
+cli_arg prior_points_flag(prior_size *size); /* these also set the defaults */
+cli_arg prior_worlds_flag(prior_size *size);
+void prior_check_size(prior_size size);
+
+typedef struct {
+    table table;
+    ksp_prior *filtered;
+    double seconds;
+    int diverged;
+} prior;
+
+/* Builds and saves the table. */
+void prior_build(const upn_policy *policy, const task *t, prior_size size, uint64_t seed,
+                 const char *path, prior *out);
+void prior_free(prior *p);
+void prior_print(const prior *p, const char *path);
+json_t *prior_json(const prior *p);
+
+/* ---- search.c ---- */
+
+#define METHODS (GPBO_METHOD_WORLDS + 1)
+
+cli_arg search_trials_flag(int *trials); /* also sets the default */
+
+/* A search of the stand-in real world, which the caller advances one trial at a time. */
+typedef struct {
+    const reality *real;
+    uint64_t seed;
+    gpbo_search *model;
+    method_filter filter;
+} search;
+
+search search_start(const reality *real, gpbo_method method, const table *returns, uint64_t seed);
+double search_try(search *s, double *setting); /* returns what the trial gave */
+gpbo_result search_best(search *s);
+void search_end(search *s);
+
+#endif

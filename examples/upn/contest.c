@@ -1,0 +1,117 @@
+#include "upn/contest.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "upn/progress.h"
+
+#define EARLY_TRIALS 5
+
+/* Runs one search, and returns its last recommendation. */
+static gpbo_result follow(search *s, const report_search *plan, uint64_t fresh_seed,
+                          double *returns, double *jump_starts)
+{
+    gpbo_result best = {0};
+    double setting[ENVS_MAX_PARAMS];
+    for (int stage = 0, trial = 0; stage < plan->stages; stage++) {
+        for (; trial < plan->stage_trials[stage]; trial++)
+            returns[trial] = search_try(s, setting);
+        best = search_best(s);
+        jump_starts[stage] = reality_score(s->real, best.params, plan->episodes, fresh_seed).mean;
+    }
+    return best;
+}
+
+void contest_hold(contest *c, const reality *real, const table *returns, int searches, int trials,
+                  uint64_t seed)
+{
+    const task *t = real->task;
+    int stages = trials > EARLY_TRIALS ? 2 : 1;
+    c->stage_trials[0] = EARLY_TRIALS;
+    c->stage_trials[stages - 1] = trials;
+    c->results = (report_search){searches, trials, stages,     c->stage_trials, JUMP_START_EPISODES,
+                                 METHODS,  2,      c->methods, c->references};
+    c->returns = cli_alloc((size_t)METHODS * searches * trials, sizeof(double));
+    c->jump_starts = cli_alloc((size_t)METHODS * searches * stages, sizeof(double));
+
+    // Search k of every method has the same seed, and all are judged on the same fresh starts.
+    progress bar = progress_start("searching", 0, METHODS * searches);
+    for (int run = 0; run < METHODS * searches; run++) {
+        int m = run / searches, k = run % searches;
+        double *values = c->returns + run * trials, *jump_starts = c->jump_starts + run * stages;
+        search s = search_start(real, (gpbo_method)m, returns, seed + (uint64_t)k);
+        gpbo_result best = follow(&s, &c->results, seed, values, jump_starts);
+        if (k == 0) {
+            c->filters[m] = s.filter;
+            c->methods[m] = (report_method){
+                method_names[m], *s.filter.note ? c->filters[m].note : NULL, values, jump_starts};
+            memcpy(c->found, best.params, t->latents * sizeof *c->found);
+        }
+        search_end(&s);
+        progress_update(&bar, run + 1, method_names[m]);
+    }
+
+    for (int i = 0; i < t->latents; i++)
+        c->middle[i] = (t->low[i] + t->high[i]) / 2;
+    c->references[0] = (report_reference){
+        "true parameters", reality_score(real, real->physical, JUMP_START_EPISODES, seed).mean};
+    c->references[1] = (report_reference){
+        "middle of each range", reality_score(real, c->middle, JUMP_START_EPISODES, seed).mean};
+    progress_finish(&bar);
+}
+
+/* The mean of a method's jump starts at one stage, and their deviation between searches. */
+static double summarise(const report_search *r, int method, int stage, double *sd)
+{
+    const double *values = r->methods[method].jump_starts + stage;
+    double mean = 0, squares = 0;
+    for (int k = 0; k < r->searches; k++)
+        mean += values[k * r->stages] / r->searches;
+    for (int k = 0; k < r->searches; k++)
+        squares += pow(values[k * r->stages] - mean, 2);
+    *sd = r->searches > 1 ? sqrt(squares / (r->searches - 1)) : 0;
+    return mean;
+}
+
+void contest_print(const contest *c)
+{
+    const report_search *r = &c->results;
+    printf("\nJump start in the real world: mean (sd) over %d searches\n%-22s", r->searches, "");
+    for (int stage = 0; stage < r->stages; stage++)
+        printf("%7d trials", r->stage_trials[stage]);
+    for (int m = 0; m < r->method_count; m++) {
+        printf("\n  %-20s", r->methods[m].name);
+        for (int stage = 0; stage < r->stages; stage++) {
+            double sd, mean = summarise(r, m, stage, &sd);
+            printf("%8.0f (%3.0f)", mean, sd);
+        }
+    }
+    for (int i = 0; i < r->reference_count; i++)
+        printf("\n  %-20s%8.0f", r->references[i].name, r->references[i].jump_start);
+    puts("\n");
+}
+
+json_t *contest_json(const contest *c)
+{
+    const report_search *r = &c->results;
+    json_t *methods = json_object();
+    for (int m = 0; m < r->method_count; m++) {
+        json_t *stages = json_array();
+        for (int stage = 0; stage < r->stages; stage++) {
+            double sd, mean = summarise(r, m, stage, &sd);
+            json_array_append_new(stages, json_pack("{si sf sf}", "trials", r->stage_trials[stage],
+                                                    "jump_start", mean, "sd", sd));
+        }
+        json_object_set_new(methods, r->methods[m].name, stages);
+    }
+    return json_pack("{si so sf sf}", "searches", r->searches, "methods", methods, "at_truth",
+                     r->references[0].jump_start, "at_middle", r->references[1].jump_start);
+}
+
+void contest_free(contest *c)
+{
+    free(c->returns);
+    free(c->jump_starts);
+}

@@ -1,0 +1,92 @@
+/* upn eval: a policy's mean return, in simulation or in the stand-in real world. */
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "upn/commands.h"
+#include "upn/team.h"
+
+static score in_simulation(const upn_policy *policy, const task *t, int episodes, uint64_t seed)
+{
+    arena a = arena_open(policy, &t->config);
+    score result = arena_score(&a, NULL, NULL, episodes, seed);
+    arena_close(&a);
+    return result;
+}
+
+/* The true physics, with the changes that --at asks for. */
+static void choose_setting(const reality *real, const cli_pairs *at, double *setting)
+{
+    const task *t = real->task;
+    memcpy(setting, real->physical, sizeof real->physical);
+    cli_assign("--at", at, t->names, t->latents, setting);
+    for (int i = 0; i < t->latents; i++)
+        if (setting[i] < t->low[i] || setting[i] > t->high[i])
+            cli_misuse("--at %s=%g is outside the policy's range, %g to %g", t->names[i],
+                       setting[i], t->low[i], t->high[i]);
+}
+
+void command_eval(int argc, char **argv)
+{
+    const char *path = NULL;
+    int episodes = JUMP_START_EPISODES;
+    reality_flags flags = {0};
+    cli_pairs at = {0};
+    uint64_t seed = 1;
+    bool json = false;
+    cli_arg args[] = {
+        POLICY_ARG(&path),
+        {"--episodes", "N", "episodes to average (default 100)", .integer = &episodes, .low = 1,
+         .high = 1e7},
+        reality_truth_flag(&flags),
+        reality_effect_flag(&flags),
+        {"--at", "NAME=V", "what to tell the policy, in physical units", .pairs = &at},
+        SEED_FLAG(&seed),
+        team_threads_flag(),
+        JSON_FLAG(&json),
+        {0},
+    };
+    cli_parse(argc, argv, args);
+
+    task t;
+    reality real;
+    double setting[ENVS_MAX_PARAMS];
+    upn_policy *policy = task_load(path, &t);
+    if (at.count > 0)
+        task_require_theta(&t, path);
+    reality_describe(&real, &t, &flags);
+    choose_setting(&real, &at, setting);
+
+    score result;
+    bool in_reality = flags.truth || flags.effect || at.count > 0;
+    if (in_reality) {
+        reality_open(&real, policy);
+        result = reality_score(&real, setting, episodes, seed);
+        reality_close(&real);
+    } else {
+        result = in_simulation(policy, &t, episodes, seed);
+    }
+    upn_policy_destroy(policy);
+
+    if (json) {
+        cli_print_json(json_pack("{sf sf si sf si ss?}", "return", result.mean, "sd", result.sd,
+                                 "episodes", episodes, "length", result.steps, "diverged",
+                                 result.diverged, "real", in_reality ? real.effect : NULL));
+        return;
+    }
+    if (in_reality) {
+        printf("Real world (%s): ", real.effect);
+        task_print_setting(&t, real.physical);
+    } else {
+        puts("Simulation, with new physics in each episode");
+    }
+    if (at.count > 0) {
+        printf("The policy is told: ");
+        task_print_setting(&t, setting);
+    }
+    printf(
+        "Return %.0f, with a standard error of %.0f, over %d episodes of %.0f steps on average\n",
+        result.mean, result.sd / sqrt(episodes), episodes, result.steps);
+    if (result.diverged > 0)
+        printf("The simulation diverged in %d episodes, which earned nothing.\n", result.diverged);
+}

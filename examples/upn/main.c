@@ -1,0 +1,39 @@
+/* upn: the simulator's side. It trains a universal policy, learns how its settings transfer
+ * between worlds, and rehearses the search on a stand-in for the real world. */
+#include "upn/commands.h"
+#include "upn/team.h"
+
+static const cli_command commands[] = {
+    {"run", command_run, "Train, build a prior, compare the searches and write a report.",
+     "DIR gets policy.upn, prior.csv and report.html.\n\n"
+     "  upn run --env hopper -o hopper"},
+    {"train", command_train, "Train one policy for a whole range of physics.",
+     "Progress is kept in POLICY.checkpoint. After an interruption the same command carries on,\n"
+     "and ends with the same bytes.\n\n"
+     "  upn train --env hopper --latents 2 --steps 2e6 -o hopper.upn"},
+    {"prior", command_prior, "Play many settings of a policy in many worlds, and save the returns.",
+     "  upn prior hopper.upn -o hopper.csv"},
+    {"search", command_search, "Find the policy's best setting on a stand-in real world.",
+     "Given a table and no --method, it searches by `worlds` and also shows how the other two\n"
+     "methods fare with the same trials and seed.\n\n"
+     "  upn search hopper.upn --prior hopper.csv --trials 5"},
+    {"eval", command_eval, "Measure a policy's mean return.",
+     "Each episode has new simulated physics. With any of --truth, --real and --at, all run in "
+     "the\n"
+     "stand-in real world. The policy is told the true physics, except where --at says "
+     "otherwise.\n\n"
+     "  upn eval hopper.upn --real damped --at friction=0.4"},
+    {"info", command_info, "Describe a policy.", NULL},
+    {0},
+};
+
+int main(int argc, char **argv)
+{
+    team_join(&argc, &argv);
+    int status = cli_main("upn",
+                          "Trains a policy for a range of physics, and finds its best setting in\n"
+                          "few trials. For a real system, take its prior table to `gpbo`.",
+                          commands, argc, argv);
+    team_leave();
+    return status;
+}

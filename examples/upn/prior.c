@@ -1,0 +1,181 @@
+/* upn prior: the paper's Algorithm 1, with the table's episodes played on every core. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/file.h"
+#include "upn/commands.h"
+#include "upn/progress.h"
+#include "upn/team.h"
+
+#define EPISODES_A_WORKER 64 /* between reports of progress */
+
+/* Six digits keep the file short. What is played is the rounded setting, so the file is exact. */
+static double rounded(double value)
+{
+    char text[32];
+    snprintf(text, sizeof text, "%.6g", value);
+    return strtod(text, NULL);
+}
+
+static double *draw(int count, int dims, const double *low, const double *high, uint64_t seed)
+{
+    double *points = cli_alloc((size_t)count * dims, sizeof *points);
+    ksp_error error;
+    if (ksp_uniform(dims, low, high, count, seed, points, &error) != KSP_OK)
+        cli_fail("%s", error.message);
+    return points;
+}
+
+/* Y[n, e] = the return of setting n in world e. All settings meet a world from the same start. */
+static void fill(const arena *a, const double *thetas, const double *worlds, uint64_t seed,
+                 prior *out)
+{
+    table *y = &out->table;
+    int cells = y->rows * y->worlds, batch = EPISODES_A_WORKER * team_worker_count();
+    upn_episode *episodes = cli_alloc((size_t)batch, sizeof *episodes);
+    upn_result *results = cli_alloc((size_t)batch, sizeof *results);
+    progress bar = progress_start("prior", 0, cells);
+
+    for (int first = 0; first < cells; first += batch) {
+        int count = cells - first < batch ? cells - first : batch;
+        for (int i = 0; i < count; i++) {
+            int n = (first + i) / y->worlds, e = (first + i) % y->worlds;
+            episodes[i] = (upn_episode){thetas + n * y->dims, worlds + e * a->env.theta_dim,
+                                        arena_seed(seed, FOR_PRIOR_STARTS, e)};
+        }
+        upn_evaluate(a->evaluator, episodes, count, results);
+        for (int i = 0; i < count; i++) {
+            y->returns[first + i] = rounded(results[i].total_reward);
+            out->diverged += results[i].diverged;
+        }
+        progress_update(&bar, first + count, "");
+    }
+    out->seconds = progress_finish(&bar);
+    free(results);
+    free(episodes);
+}
+
+void prior_build(const upn_policy *policy, const task *t, prior_size size, uint64_t seed,
+                 const char *path, prior *out)
+{
+    *out = (prior){.table = {.rows = size.points, .dims = t->latents, .worlds = size.worlds}};
+    table *y = &out->table;
+    memcpy(y->names, t->names, y->dims * sizeof *y->names);
+    y->returns = cli_alloc((size_t)y->rows * y->worlds, sizeof *y->returns);
+
+    // Settings and worlds are both uniform over the ranges.
+    y->settings = draw(y->rows, y->dims, t->low, t->high, arena_seed(seed, FOR_PRIOR_SETTINGS, 0));
+    double *thetas = cli_alloc((size_t)y->rows * y->dims, sizeof *thetas);
+    for (int i = 0; i < y->rows * y->dims; i++)
+        y->settings[i] = rounded(y->settings[i]);
+    for (int n = 0; n < y->rows; n++)
+        task_to_unit(t, y->settings + n * y->dims, thetas + n * y->dims);
+    arena a = arena_open(policy, &t->config);
+    double *worlds =
+        draw(y->worlds, a.env.theta_dim, NULL, NULL, arena_seed(seed, FOR_PRIOR_WORLDS, 0));
+
+    fill(&a, thetas, worlds, seed, out);
+    free(worlds);
+    free(thetas);
+    arena_close(&a);
+
+    // The file keeps every row; the filter's verdicts are for the user to see.
+    fault why;
+    if (team_is_leader())
+        cli_check(table_save(path, y, &why), &why);
+    ksp_config config = ksp_default_config(y->dims, y->rows, y->worlds);
+    ksp_error error;
+    if (ksp_create(&config, y->settings, y->returns, &out->filtered, &error) != KSP_OK)
+        cli_fail("%s", error.message);
+}
+
+void prior_free(prior *p)
+{
+    ksp_destroy(p->filtered);
+    free(p->table.settings);
+    free(p->table.returns);
+}
+
+void prior_print(const prior *p, const char *path)
+{
+    printf(
+        "Played %d settings in %d worlds in %.0f s; the KS filter of `paper` drops %d. Wrote %s\n",
+        p->table.rows, p->table.worlds, p->seconds, ksp_get_kept(p->filtered).dropped, path);
+    if (p->diverged > 0)
+        printf("The simulation diverged in %d episodes, which earned nothing.\n", p->diverged);
+}
+
+json_t *prior_json(const prior *p)
+{
+    ksp_kept kept = ksp_get_kept(p->filtered);
+    return json_pack("{si si sf si si si}", "points", p->table.rows, "worlds", p->table.worlds,
+                     "seconds", p->seconds, "kept", kept.count, "dropped", kept.dropped, "diverged",
+                     p->diverged);
+}
+
+cli_arg prior_points_flag(prior_size *size)
+{
+    size->points = 250;
+    return (cli_arg){"--points",
+                     "N",
+                     "settings of the policy in the prior (default 250)",
+                     .integer = &size->points,
+                     .low = 1,
+                     .high = GPBO_MAX_ROWS};
+}
+
+cli_arg prior_worlds_flag(prior_size *size)
+{
+    size->worlds = 100;
+    return (cli_arg){"--worlds",
+                     "E",
+                     "simulated worlds in the prior (default 100)",
+                     .integer = &size->worlds,
+                     .low = 1,
+                     .high = GPBO_MAX_WORLDS};
+}
+
+void prior_check_size(prior_size size)
+{
+    if (size.points * (size.worlds + TABLE_MAX_PARAMS) > TABLE_MAX_CELLS)
+        cli_misuse("--points %d and --worlds %d make a table past the limit of %d cells",
+                   size.points, size.worlds, TABLE_MAX_CELLS);
+}
+
+void command_prior(int argc, char **argv)
+{
+    const char *policy_path = NULL, *path = NULL;
+    prior_size size;
+    uint64_t seed = 1;
+    bool json = false;
+    cli_arg args[] = {
+        POLICY_ARG(&policy_path),
+        prior_points_flag(&size),
+        prior_worlds_flag(&size),
+        SEED_FLAG(&seed),
+        team_threads_flag(),
+        {"--output", "TABLE.csv", "the file to write", .text = &path, .letter = 'o',
+         .required = true},
+        JSON_FLAG(&json),
+        {0},
+    };
+    cli_parse(argc, argv, args);
+    prior_check_size(size);
+    if (file_same(path, policy_path))
+        cli_misuse("the table would replace the policy, %s", policy_path);
+    fault why;
+    cli_check(file_check_writable(path, &why), &why);
+
+    task t;
+    upn_policy *policy = task_load(policy_path, &t);
+    task_require_theta(&t, policy_path);
+    prior result;
+    prior_build(policy, &t, size, seed, path, &result);
+    if (json)
+        cli_print_json(prior_json(&result));
+    else
+        prior_print(&result, path);
+    prior_free(&result);
+    upn_policy_destroy(policy);
+}

@@ -1,0 +1,144 @@
+/* upn run: every stage in turn, and then the report. */
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/file.h"
+#include "upn/contest.h"
+#include "upn/team.h"
+
+typedef struct {
+    char policy[PATH_MAX], table[PATH_MAX], report[PATH_MAX];
+} outputs;
+
+/* Makes the folder and its parents, and finds out now if a file could not be written later. */
+static void prepare(const char *folder, outputs *paths)
+{
+    if (!*folder || strlen(folder) > PATH_MAX - 32)
+        cli_misuse("the folder's name is empty or too long");
+    snprintf(paths->policy, PATH_MAX, "%s/policy.upn", folder);
+    snprintf(paths->table, PATH_MAX, "%s/prior.csv", folder);
+    snprintf(paths->report, PATH_MAX, "%s/report.html", folder);
+
+    for (char *slash = strchr(paths->policy + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (mkdir(paths->policy, 0777) != 0 && errno != EEXIST)
+            cli_fail("cannot make the folder %s: %s", paths->policy, strerror(errno));
+        *slash = '/';
+    }
+    fault why;
+    cli_check(file_check_writable(paths->table, &why) && file_check_writable(paths->report, &why),
+              &why);
+}
+
+static void write_report(const char *path, const reality *real, const training *trained,
+                         const prior *built, const contest *searched, uint64_t seed)
+{
+    const task *t = real->task;
+    report_parameter parameters[ENVS_MAX_PARAMS];
+    for (int i = 0; i < t->latents; i++)
+        parameters[i] = (report_parameter){t->names[i], t->low[i], t->high[i], real->physical[i]};
+
+    double returns[2];
+    char details[2][96];
+    report page = {
+        .environment = t->env,
+        .real_world = real->config.setting_count > t->config.setting_count ? real->effect : NULL,
+        .dim = t->latents,
+        .parameters = parameters,
+        .training = {(double)trained->stats.steps, trained->resumed_at ? 0 : trained->seconds,
+                     trained->points, trained->curve_steps, trained->curve_returns},
+        .prior = {ksp_get_table(built->filtered), ksp_default_config(1, 1, 1).threshold,
+                  built->seconds},
+        .search = searched->results,
+        .before = reality_film(real, searched->middle, seed, &returns[0]),
+        .after = reality_film(real, searched->found, seed, &returns[1]),
+    };
+    snprintf(details[0], sizeof details[0], "the middle of each range; return %.0f", returns[0]);
+    snprintf(details[1], sizeof details[1], "as found by worlds in %d trials; return %.0f",
+             page.search.trials, returns[1]);
+    page.before.title = "Before the search", page.before.detail = details[0];
+    page.after.title = "After the search", page.after.detail = details[1];
+
+    fault why;
+    file_draft draft;
+    cli_check(file_begin(&draft, &why), &why);
+    if (report_write(draft.stream, &page) != 0)
+        cli_fail("cannot write %s: %s", path, strerror(errno));
+    cli_check(file_commit(&draft, path, &why), &why);
+    free((void *)page.before.shapes);
+    free((void *)page.after.shapes);
+}
+
+void command_run(int argc, char **argv)
+{
+    task t = task_default();
+    long long steps;
+    prior_size size;
+    int trials, searches = 5;
+    reality_flags flags = {0};
+    const char *folder = NULL;
+    bool json = false;
+    cli_arg args[] = {
+        task_env_flag(&t),
+        task_latents_flag(&t),
+        train_steps_flag(&steps),
+        prior_points_flag(&size),
+        prior_worlds_flag(&size),
+        search_trials_flag(&trials),
+        {"--searches", "N", "searches by each method, a seed each (default 5)",
+         .integer = &searches, .low = 1, .high = 1000},
+        reality_truth_flag(&flags),
+        reality_effect_flag(&flags),
+        SEED_FLAG(&t.seed),
+        team_threads_flag(),
+        {"--output", "DIR", "the folder to write", .text = &folder, .letter = 'o',
+         .required = true},
+        JSON_FLAG(&json),
+        {0},
+    };
+    cli_parse(argc, argv, args);
+
+    // Whatever can be refused is refused before the long work.
+    reality real;
+    outputs paths;
+    task_complete(&t);
+    prior_check_size(size);
+    reality_describe(&real, &t, &flags);
+    prepare(folder, &paths);
+
+    training trained;
+    train(&t, steps, paths.policy, &trained);
+    if (!json)
+        train_print(&trained, paths.policy);
+    fflush(stdout);
+
+    prior built;
+    prior_build(trained.policy, &t, size, t.seed, paths.table, &built);
+    if (!json)
+        prior_print(&built, paths.table);
+    fflush(stdout);
+
+    contest searched;
+    reality_open(&real, trained.policy);
+    contest_hold(&searched, &real, &built.table, searches, trials, t.seed);
+    if (team_is_leader())
+        write_report(paths.report, &real, &trained, &built, &searched, t.seed);
+    train_forget(paths.policy);
+
+    if (json) {
+        cli_print_json(json_pack("{so so so ss}", "train", train_json(&trained), "prior",
+                                 prior_json(&built), "search", contest_json(&searched), "report",
+                                 paths.report));
+    } else {
+        contest_print(&searched);
+        printf("Wrote %s\n", paths.report);
+    }
+    contest_free(&searched);
+    reality_close(&real);
+    prior_free(&built);
+    upn_policy_destroy(trained.policy);
+}

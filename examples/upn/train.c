@@ -1,0 +1,197 @@
+/* upn train: PPO, with a checkpoint that survives interruptions. */
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "common/file.h"
+#include "upn/commands.h"
+#include "upn/progress.h"
+#include "upn/team.h"
+
+#define CHECKPOINT_SECONDS 20
+
+typedef struct {
+    char text[PATH_MAX + 16];
+} checkpoint_path;
+
+static checkpoint_path checkpoint_of(const char *policy)
+{
+    checkpoint_path path;
+    snprintf(path.text, sizeof path.text, "%s.checkpoint", policy);
+    return path;
+}
+
+static void save(const char *path, const void *bytes, size_t size)
+{
+    fault why;
+    if (team_is_leader())
+        cli_check(file_save(path, bytes, size, &why), &why);
+}
+
+static void save_checkpoint(upn_ppo *ppo, const char *path)
+{
+    size_t size;
+    const void *bytes = upn_ppo_bytes(ppo, &size);
+    save(path, bytes, size);
+}
+
+static volatile sig_atomic_t interrupted;
+
+static void note_interruption(int number)
+{
+    (void)number;
+    interrupted = 1;
+}
+
+static upn_ppo *start_or_resume(const task *t, long long steps, const simprior_env *env,
+                                const char *checkpoint)
+{
+    json_t *record = task_to_json(t);
+    char *text = json_dumps(record, 0);
+    upn_ppo_config config = upn_ppo_default_config();
+    config.steps = steps;
+    config.seed = t->seed;
+    config.hide_theta = t->algo == ALGO_DR;
+    config.environment = text;
+    config.workers = *team_workers();
+
+    upn_ppo *ppo;
+    upn_error error;
+    bool resume = team_any(access(checkpoint, F_OK) == 0);
+    upn_status status = resume ? upn_ppo_load(checkpoint, &config, env, &ppo, &error)
+                               : upn_ppo_create(&config, env, &ppo, &error);
+    free(text);
+    json_decref(record);
+    if (status != UPN_OK)
+        cli_fail("%s%s", error.message, resume ? "; to start afresh, delete that file" : "");
+    return ppo;
+}
+
+static void iterate_to_the_end(upn_ppo *ppo, progress *bar, const char *checkpoint)
+{
+    struct sigaction gently = {.sa_handler = note_interruption, .sa_flags = SA_RESTART}, old[2];
+    sigaction(SIGINT, &gently, &old[0]);
+    sigaction(SIGTERM, &gently, &old[1]);
+
+    double saved = progress_clock();
+    bool stop = false;
+    while (!stop && upn_ppo_iterate(ppo)) {
+        upn_stats stats = upn_ppo_stats(ppo);
+        char detail[64];
+        snprintf(detail, sizeof detail, "return %.0f", stats.recent_return);
+        progress_update(bar, (double)stats.steps, detail);
+        if (progress_clock() - saved > CHECKPOINT_SECONDS) {
+            save_checkpoint(ppo, checkpoint);
+            saved = progress_clock();
+        }
+        stop = team_any(interrupted);
+    }
+    save_checkpoint(ppo, checkpoint);
+
+    // No rank may exit before the leader has saved.
+    if (team_any(interrupted)) {
+        progress_finish(bar);
+        cli_fail("interrupted after %lld steps; the same command carries on from %s",
+                 (long long)upn_ppo_stats(ppo).steps, checkpoint);
+    }
+    sigaction(SIGINT, &old[0], NULL);
+    sigaction(SIGTERM, &old[1], NULL);
+}
+
+void train(const task *t, long long steps, const char *path, training *out)
+{
+    fault why;
+    checkpoint_path checkpoint = checkpoint_of(path);
+    cli_check(file_check_writable(path, &why) && file_check_writable(checkpoint.text, &why), &why);
+
+    envs_task *simulator = arena_simulator(&t->config);
+    simprior_env env = envs_episodic(simulator);
+    upn_ppo *ppo = start_or_resume(t, steps, &env, checkpoint.text);
+    upn_stats before = upn_ppo_stats(ppo);
+    if (before.steps > 0 && team_is_leader())
+        cli_note("carrying on from step %lld", (long long)before.steps);
+
+    progress bar = progress_start("training", (double)before.steps, (double)before.total_steps);
+    iterate_to_the_end(ppo, &bar, checkpoint.text);
+    out->seconds = progress_finish(&bar);
+    out->resumed_at = before.steps;
+    out->stats = upn_ppo_stats(ppo);
+    out->points = upn_ppo_curve(ppo, out->curve_steps, out->curve_returns);
+
+    size_t size;
+    upn_error error;
+    const void *bytes = upn_policy_bytes(upn_ppo_policy(ppo), &size);
+    save(path, bytes, size);
+    if (upn_policy_copy(upn_ppo_policy(ppo), &out->policy, &error) != UPN_OK)
+        cli_fail("%s", error.message);
+    upn_ppo_destroy(ppo);
+    envs_destroy(simulator);
+}
+
+void train_forget(const char *path)
+{
+    if (team_is_leader())
+        remove(checkpoint_of(path).text);
+}
+
+void train_print(const training *result, const char *path)
+{
+    const upn_stats *stats = &result->stats;
+    printf("Trained %lld steps", (long long)stats->steps);
+    if (result->resumed_at > 0)
+        printf(", the last %lld", (long long)(stats->steps - result->resumed_at));
+    printf(" in %.0f s; recent episodes return %.0f. Wrote %s\n", result->seconds,
+           stats->recent_return, path);
+    if (stats->diverged > 0)
+        printf("The simulation diverged in %lld of %lld episodes.\n", (long long)stats->diverged,
+               (long long)stats->episodes);
+}
+
+json_t *train_json(const training *result)
+{
+    const upn_stats *stats = &result->stats;
+    return json_pack("{sI sf sf sI sI sI}", "steps", (json_int_t)stats->steps, "seconds",
+                     result->seconds, "return", stats->recent_return, "episodes",
+                     (json_int_t)stats->episodes, "diverged", (json_int_t)stats->diverged,
+                     "resumed_at", (json_int_t)result->resumed_at);
+}
+
+cli_arg train_steps_flag(long long *steps)
+{
+    *steps = upn_ppo_default_config().steps;
+    return (cli_arg){"--steps",      "N",      "simulated steps to train for (default 4e6)",
+                     .count = steps, .low = 1, .high = 1e12};
+}
+
+void command_train(int argc, char **argv)
+{
+    task t = task_default();
+    long long steps;
+    const char *path = NULL;
+    bool json = false;
+    cli_arg args[] = {
+        task_env_flag(&t),
+        task_latents_flag(&t),
+        {"--algo", NULL, "upn (default) tells the policy its physics; dr hides them",
+         .choice = &t.algo, .choices = algorithm_names},
+        train_steps_flag(&steps),
+        SEED_FLAG(&t.seed),
+        team_threads_flag(),
+        {"--output", "POLICY", "the file to write", .text = &path, .letter = 'o', .required = true},
+        JSON_FLAG(&json),
+        {0},
+    };
+    cli_parse(argc, argv, args);
+    task_complete(&t);
+
+    training result;
+    train(&t, steps, path, &result);
+    train_forget(path);
+    if (json)
+        cli_print_json(train_json(&result));
+    else
+        train_print(&result, path);
+    upn_policy_destroy(result.policy);
+}
