@@ -319,7 +319,7 @@ void animation_write(FILE *out, const animation_clip *before, const animation_cl
     write_panel(&s, &clips[1], PAGE_BLUE);
     fputs("</div>\n<div style='display:none;gap:12px;font-size:13.5px'><button></button>"
           "<input type='range' aria-label='Time' max='1' step='any' value='1' "
-          "style='flex:1;min-width:0;accent-color:var(--c5)'></div>\n"
+          "style='flex:1;min-width:0;accent-color:var(--c0)'></div>\n"
           "<figcaption>One episode each in the real world, on one clock and one scale. The faint "
           "figures are earlier poses, and the bars compare the distances.</figcaption>\n",
           out);
