@@ -106,7 +106,8 @@
 
    ENVS_MAX_PARAMS parameters, ENVS_MAX_SETTINGS fixed settings and ENVS_MAX_BOUNDS bounds to a
    config; restitution up to ENVS_MAX_RESTITUTION. Friction and restitution do not reach a model's
-   explicit <pair> contacts. The implementation needs gcc or clang, for thread-local storage.
+   explicit <pair> contacts. MuJoCo 2 misreads decimal points in your own model if a C++ host has
+   called std::locale::global with a decimal comma. The implementation needs gcc or clang.
 
    SECTIONS
 
@@ -207,7 +208,7 @@ typedef enum {
 } envs_mode;
 
 /* One element of theta, which runs from `lo` at 0 to `hi` at 1. */
-typedef struct {
+typedef struct { /* NOLINT(clang-analyzer-optin.performance.Padding): in the order one says it */
     const char *name;
     envs_kind kind;
     const char *target;
@@ -294,7 +295,8 @@ ENVS_API double envs_step_seconds(const envs_task *task);
 /* Why an instance's episode has diverged, or NULL if it has not. */
 ENVS_API const char *envs_failure(const void *instance);
 
-/* An instance's own mjModel, which holds the episode's physics, and its mjData. */
+/* An instance's own mjModel, which holds the episode's physics, and its mjData, whose warning
+   counts start at 1. */
 ENVS_API struct mjModel_ *envs_model(void *instance);
 ENVS_API struct mjData_ *envs_data(void *instance);
 
@@ -460,13 +462,14 @@ ENVS_API envs_status envs_add_hidden_params(envs_config *config, envs_error *err
 // joint. The buffers hold the worst case: two contacts for each of four capsules on the floor (4
 // rows each) and three pairs of capsules (1 row each), three limits and three dry frictions.
 // The floor has no margin because MuJoCo took the larger margin before 3.5 and now takes the sum.
+// No number has a decimal point, which MuJoCo 2 would read by the host's global C++ locale.
 static const char envs__hopper_xml[] =
     "<mujoco model='hopper'>\n"
-    "  <option timestep='0.002' integrator='Euler'/>\n"
-    "  <size nconmax='16' njmax='48' nstack='12000'/>\n"
+    "  <option timestep='2e-3' integrator='Euler'/>\n"
+    "  <size nconmax='16' njmax='48' nstack='4000'/>\n"
     "  <default>\n"
-    "    <geom type='capsule' condim='1' friction='0.9' margin='0.001'\n"
-    "          solref='0.02 1' solimp='0.8 0.8 0.01'/>\n"
+    "    <geom type='capsule' condim='1' friction='90e-2' margin='1e-3'\n"
+    "          solref='2e-2 1' solimp='80e-2 80e-2 1e-2'/>\n"
     "    <motor gear='200' ctrllimited='true' ctrlrange='-1 1'/>\n"
     "    <default class='leg'>\n"
     "      <joint axis='0 -1 0' limited='true' armature='1' damping='1'/>\n"
@@ -474,20 +477,20 @@ static const char envs__hopper_xml[] =
     "  </default>\n"
     "  <worldbody>\n"
     "    <geom name='floor' type='plane' size='0 0 1' condim='3' friction='1' margin='0'/>\n"
-    "    <body name='torso' pos='0 0 1.25'>\n"
+    "    <body name='torso' pos='0 0 125e-2'>\n"
     "      <joint name='x' type='slide' axis='1 0 0'/>\n"
-    "      <joint name='z' type='slide' axis='0 0 1' ref='1.25'/>\n"
+    "      <joint name='z' type='slide' axis='0 0 1' ref='125e-2'/>\n"
     "      <joint name='pitch' axis='0 1 0'/>\n"
-    "      <geom name='torso' fromto='0 0 0.2  0 0 -0.2' size='0.05'/>\n"
-    "      <body name='thigh' pos='0 0 -0.2' childclass='leg'>\n"
+    "      <geom name='torso' fromto='0 0 20e-2  0 0 -20e-2' size='5e-2'/>\n"
+    "      <body name='thigh' pos='0 0 -20e-2' childclass='leg'>\n"
     "        <joint name='hip' range='-150 0'/>\n"
-    "        <geom name='thigh' fromto='0 0 0  0 0 -0.45' size='0.05'/>\n"
-    "        <body name='shin' pos='0 0 -0.45'>\n"
+    "        <geom name='thigh' fromto='0 0 0  0 0 -45e-2' size='5e-2'/>\n"
+    "        <body name='shin' pos='0 0 -45e-2'>\n"
     "          <joint name='knee' range='-150 0'/>\n"
-    "          <geom name='shin' fromto='0 0 0  0 0 -0.5' size='0.04'/>\n"
-    "          <body name='foot' pos='0 0 -0.5'>\n"
+    "          <geom name='shin' fromto='0 0 0  0 0 -50e-2' size='4e-2'/>\n"
+    "          <body name='foot' pos='0 0 -50e-2'>\n"
     "            <joint name='ankle' range='-45 45'/>\n"
-    "            <geom name='foot' fromto='-0.13 0 0  0.26 0 0' size='0.06' friction='2'/>\n"
+    "            <geom name='foot' fromto='-13e-2 0 0  26e-2 0 0' size='6e-2' friction='2'/>\n"
     "          </body>\n"
     "        </body>\n"
     "      </body>\n"
@@ -617,6 +620,9 @@ static envs_status envs__check_numbers(const envs_config *config, envs_error *er
         if (reals[i].value < 0 && !reals[i].may_be_negative)
             return ENVS__REFUSE(error, "%s must not be negative", reals[i].name);
     }
+    if (config->max_speed == 0 || config->speed_clip == 0)
+        return ENVS__REFUSE(error, "%s must be positive; ENVS_UNBOUNDED turns it off",
+                            config->max_speed == 0 ? "max_speed" : "speed_clip");
     return ENVS_OK;
 }
 
@@ -751,11 +757,14 @@ static void envs__set_mass(mjModel *model, const mjModel *nominal, int body, dou
 }
 
 // force = gain * control + bias. Scaling both weakens a servo without moving its set point.
+// Their coefficients are the first three numbers, or for a muscle the third and fourth.
 static void envs__set_gain(mjModel *model, const mjModel *nominal, int actuator, double factor)
 {
-    int gain = mjNGAIN * actuator, bias = mjNBIAS * actuator;
-    mju_scl3(model->actuator_gainprm + gain, nominal->actuator_gainprm + gain, factor);
-    mju_scl3(model->actuator_biasprm + bias, nominal->actuator_biasprm + bias, factor);
+    int is_muscle = nominal->actuator_gaintype[actuator] == mjGAIN_MUSCLE;
+    int first = is_muscle ? 2 : 0, count = is_muscle ? 2 : 3;
+    int gain = mjNGAIN * actuator + first, bias = mjNBIAS * actuator + first;
+    mju_scl(model->actuator_gainprm + gain, nominal->actuator_gainprm + gain, factor, count);
+    mju_scl(model->actuator_biasprm + bias, nominal->actuator_biasprm + bias, factor, count);
 }
 
 static double envs__combine(envs_mode mode, double nominal, double value)
@@ -800,7 +809,7 @@ static void envs__set(mjModel *model, const mjModel *nominal, const envs_param *
     }
 }
 
-// The change's n-th target, or -1 after the last. A joint with two actuators comes twice.
+// The change's next target, or -1 after the last. The cursor starts at 0.
 static int envs__next_target(const mjModel *model, const envs__change *change, int *cursor)
 {
     if (change->id >= 0)
@@ -850,9 +859,7 @@ static char envs__hooks_locked;
 
 static void envs__on_warning(const char *message)
 {
-    if (envs__active_guard)
-        snprintf(envs__active_guard->message, ENVS__MESSAGE_SIZE, "%s", message);
-    else if (envs__warning_hook.host)
+    if (!envs__active_guard && envs__warning_hook.host)
         envs__warning_hook.host(message);
 }
 
@@ -860,17 +867,21 @@ static void envs__on_error(const char *message)
 {
     // MuJoCo cannot carry on after an error, so leave by the guard.
     if (envs__active_guard) {
-        envs__on_warning(message);
+        snprintf(envs__active_guard->message, ENVS__MESSAGE_SIZE, "%s", message);
         longjmp(envs__active_guard->escape, 1);
     }
 
     // The error is the host's: it goes where it would have gone without this header.
     if (envs__error_hook.host) {
         envs__error_hook.host(message);
-    } else {
-        mju_user_error = NULL;
-        mju_error_s("%s", message);
+        return;
     }
+    mju_user_error = NULL;
+#if mjVERSION_HEADER >= 300
+    mju_error("%s", message);
+#else
+    mju_error(message);
+#endif
 }
 
 // A handler that was set over ours may call ours, so going on top of it again could make a loop.
@@ -897,7 +908,7 @@ static void envs__count_tasks(int added)
     __atomic_clear(&envs__hooks_locked, __ATOMIC_RELEASE);
 }
 
-// Runs work(argument). Returns 0 if an error cut it short. `message` gets MuJoCo's last words.
+// Runs work(argument). If an error cuts it short, returns 0 and puts the reason in `message`.
 static int envs__guarded(void (*work)(void *), void *argument, char message[ENVS__MESSAGE_SIZE])
 {
     envs__guard guard, *const outer = envs__active_guard;
@@ -1161,15 +1172,42 @@ static void *envs__open(void *task)
     return instance;
 }
 
+// MuJoCo words a warning only when its count is 0, and version 2 does so in a buffer that all
+// threads share. So the counts start at 1.
+static void envs__wipe_data(envs__instance *instance)
+{
+    mj_resetData(instance->model, instance->data);
+    for (int i = 0; i < mjNWARNING; i++)
+        instance->data->warning[i].number = 1;
+}
+
+static const char *envs__warning_text(int warning)
+{
+    switch (warning) {
+    case mjWARN_INERTIA: return "a moving body has almost no inertia";
+    case mjWARN_CONTACTFULL: return "the contact buffer is full: raise the model's <size>";
+    case mjWARN_CNSTRFULL: return "the constraint buffer is full: raise the model's <size>";
+    case mjWARN_BADQPOS: return "a position is huge or not a number";
+    case mjWARN_BADQVEL: return "a velocity is huge or not a number";
+    case mjWARN_BADQACC: return "an acceleration is huge or not a number";
+    default: return "MuJoCo raised a warning";
+    }
+}
+
 // Why the state cannot be trusted, or NULL.
 static const char *envs__diagnose(const envs__instance *instance)
 {
-    // On a bad number MuJoCo resets itself, and with a full buffer it drops contacts. Either way
-    // it carries on, and only these counters tell.
+    // With a full buffer MuJoCo drops contacts and adds to a count. On a bad number it resets
+    // itself, which zeroes the other counts. Either way it carries on, and only the counts tell.
     const mjData *data = instance->data;
-    for (int i = 0; i < mjNWARNING; i++)
-        if (data->warning[i].number)
-            return instance->message[0] ? instance->message : "MuJoCo raised a warning";
+    int changed = 0, highest = 0;
+    for (int i = 0; i < mjNWARNING; i++) {
+        changed |= data->warning[i].number != 1;
+        if (data->warning[i].number > data->warning[highest].number)
+            highest = i;
+    }
+    if (changed)
+        return envs__warning_text(highest);
 
     // It looks only at the start of a step, and objects only at 1e10, far too late for a reward.
     for (int i = 0; i < instance->model->nv; i++)
@@ -1237,9 +1275,9 @@ static void envs__disturb(envs__instance *instance, uint64_t seed)
 static void envs__restart(void *handle)
 {
     envs__instance *instance = (envs__instance *)handle;
-    mj_resetData(instance->model, instance->data);
+    envs__wipe_data(instance);
     mj_setConst(instance->model, instance->data);
-    mj_resetData(instance->model, instance->data);
+    envs__wipe_data(instance);
 }
 
 static void envs__reset(void *handle, const double *theta, uint64_t seed, float *obs)
@@ -1247,7 +1285,6 @@ static void envs__reset(void *handle, const double *theta, uint64_t seed, float 
     envs__instance *instance = (envs__instance *)handle;
     const envs_task *task = instance->task;
     instance->failure = NULL;
-    instance->message[0] = '\0';
 
     // The parameters, and after them the fixed settings.
     for (int i = 0; i < task->change_count; i++) {

@@ -1,0 +1,363 @@
+/* Hopper is the robot, and the task, that its page describes. */
+#define ENVS_IMPLEMENTATION
+#include "envs.h"
+
+#include "envs_rig.h"
+
+enum {
+    X,
+    Z,
+    PITCH,
+    HIP,
+    KNEE,
+    ANKLE
+};
+
+static rig open_still_hopper(int latents)
+{
+    envs_config config = envs_hopper(latents);
+    config.reset_noise = 0;
+    return rig_open(&config);
+}
+
+static void it_has_gymnasiums_sizes_and_masses(void **state)
+{
+    (void)state;
+    const double masses[] = {3.6652, 4.0579, 2.7814, 5.3156};
+    rig r = open_still_hopper(5);
+    assert_int_equal(r.env.obs_dim, 11);
+    assert_int_equal(r.env.action_dim, 3);
+    assert_int_equal(r.env.theta_dim, 5);
+    assert_int_equal(r.env.max_steps, 500);
+    assert_near(envs_step_seconds(r.task), 0.008, 1e-15);
+    for (int i = 0; i < 4; i++)
+        assert_near(r.model->body_mass[1 + i], masses[i], 1e-4);
+    rig_close(&r);
+}
+
+static void capsules_follow_the_pose(void **state)
+{
+    (void)state;
+    /* Middle x and z, length and radius, at x = 2 and with the knee bent back at a right angle. */
+    const double want[4][4] = {{2, 1.25, 0.4, 0.05},
+                               {2, 0.825, 0.45, 0.05},
+                               {1.75, 0.6, 0.5, 0.04},
+                               {1.5, 0.535, 0.39, 0.06}};
+    rig r = open_still_hopper(5);
+    rig_reset(&r, mid_range, 0);
+    r.data->qpos[X] = 2;
+    r.data->qpos[KNEE] = -mjPI / 2;
+
+    envs_capsule got[4], only_one[1];
+    memset(got, 0, sizeof got);
+    assert_int_equal(envs_capsules(r.instance, NULL, 0), 4);
+    assert_int_equal(envs_capsules(r.instance, only_one, 1), 4);
+    assert_int_equal(envs_capsules(r.instance, got, 4), 4);
+    for (int i = 0; i < 4; i++) {
+        assert_near((got[i].from[0] + got[i].to[0]) / 2, want[i][0], 1e-9);
+        assert_near((got[i].from[2] + got[i].to[2]) / 2, want[i][1], 1e-9);
+        assert_near(fabs(got[i].from[i == 2 ? 0 : 2] - got[i].to[i == 2 ? 0 : 2]), want[i][2],
+                    1e-9);
+        assert_near(got[i].radius, want[i][3], 1e-9);
+    }
+    rig_close(&r);
+}
+
+static void a_step_is_four_bare_steps_and_the_stated_reward(void **state)
+{
+    (void)state;
+    envs_config config = envs_hopper(5);
+    rig r = rig_open(&config);
+    rig_reset(&r, mid_range, 3);
+    r.data->qvel[HIP] = -30;
+    mjData *bare = mj_copyData(NULL, r.model, r.data);
+    int clipped = 0;
+
+    for (int t = 0; t < 60; t++) {
+        float action[8] = {0.5f, t % 2 ? -1.0f : 0.25f, -0.75f};
+        double before = bare->qpos[X];
+        for (int i = 0; i < 3; i++)
+            bare->ctrl[i] = action[i];
+        for (int i = 0; i < 4; i++)
+            mj_step(r.model, bare);
+
+        rig_step(&r, action);
+        envs_capsules(r.instance, NULL, 0); /* drawing must not disturb the episode */
+        assert_memory_equal(r.data->qpos, bare->qpos, 6 * sizeof(mjtNum));
+        double effort = mju_dot(bare->ctrl, bare->ctrl, 3);
+        assert_near(r.reward, (bare->qpos[X] - before) / 0.008 + 1 - 0.001 * effort, 1e-6);
+        for (int i = 0; i < 5; i++)
+            assert_near(r.obs[i], bare->qpos[1 + i], 1e-6);
+        for (int i = 0; i < 6; i++)
+            assert_near(r.obs[5 + i], fmax(-10, fmin(10, bare->qvel[i])), 1e-6);
+        clipped += bare->qvel[HIP] < -10;
+    }
+    assert_true(clipped > 0);
+    mj_deleteData(bare);
+    rig_close(&r);
+}
+
+static void a_seed_picks_a_start_within_the_noise(void **state)
+{
+    (void)state;
+    envs_config config = envs_hopper(2);
+    rig r = rig_open(&config);
+    for (int i = 0; i < 11; i++) {
+        double least = 1, most = -1;
+        for (int seed = 0; seed < 100; seed++) {
+            rig_reset(&r, mid_range, seed);
+            least = fmin(least, r.obs[i] - (i == 0 ? 1.25 : 0));
+            most = fmax(most, r.obs[i] - (i == 0 ? 1.25 : 0));
+        }
+        assert_near(least, -0.0045, 0.000501);
+        assert_near(most, 0.0045, 0.000501);
+    }
+    rig_close(&r);
+}
+
+static void it_ends_when_low_or_tilted(void **state)
+{
+    (void)state;
+    const struct {
+        double z, pitch;
+        simprior_outcome outcome;
+    } cases[] = {{0.71, 0, SIMPRIOR_RUNNING},  {0.69, 0, SIMPRIOR_TERMINATED},
+                 {2, 0.39, SIMPRIOR_RUNNING},  {2, 0.41, SIMPRIOR_TERMINATED},
+                 {2, -0.39, SIMPRIOR_RUNNING}, {2, -0.41, SIMPRIOR_TERMINATED}};
+    rig r = open_still_hopper(5);
+    for (int i = 0; i < 6; i++) {
+        rig_reset(&r, mid_range, 0);
+        r.data->qpos[Z] = cases[i].z;
+        r.data->qpos[PITCH] = cases[i].pitch;
+        r.data->qpos[HIP] = -mjPI / 2; /* the leg is clear of the floor */
+        assert_int_equal(rig_step(&r, motors_off), cases[i].outcome);
+    }
+    rig_close(&r);
+}
+
+static int steps_when_floating_at(rig *r, double speed)
+{
+    rig_reset(r, mid_range, 0);
+    r->model->opt.gravity[2] = 0;
+    r->data->qvel[X] = speed;
+    int steps = 1;
+    while (rig_step(r, motors_off) == SIMPRIOR_RUNNING && steps < 500)
+        steps++;
+    return steps;
+}
+
+static void it_must_cover_a_metre_in_a_second_and_a_half(void **state)
+{
+    (void)state;
+    rig r = open_still_hopper(5);
+    assert_int_equal(steps_when_floating_at(&r, 0.66), 188);
+    assert_int_equal(steps_when_floating_at(&r, 0.67), 500);
+    rig_close(&r);
+}
+
+/* Its speed after skidding for 0.2 s, and the fastest that it rises after a drop. */
+static double speed_after_skid(rig *r, const double *theta)
+{
+    rig_reset(r, theta, 0);
+    r->data->qpos[Z] -= 0.04;
+    r->data->qvel[X] = 3;
+    for (int t = 0; t < 25; t++)
+        rig_step(r, motors_off);
+    mj_subtreeVel(r->model, r->data);
+    return r->data->subtree_linvel[3];
+}
+
+static double rise_after_drop(rig *r, const double *theta)
+{
+    rig_reset(r, theta, 0);
+    r->data->qvel[Z] = -2;
+    double rise = 0;
+    for (int t = 0; t < 25; t++) {
+        rig_step(r, motors_off);
+        rise = fmax(rise, r->data->qvel[Z]);
+    }
+    return rise;
+}
+
+static void friction_brakes_and_restitution_bounces(void **state)
+{
+    (void)state;
+    rig r = open_still_hopper(5);
+    double last_speed = 3, last_rise = 0;
+    for (int i = 0; i <= 2; i++) {
+        double speed = speed_after_skid(&r, (double[]){i / 4.0, 0.5, 0.5, 0.5, 0.5});
+        double rise = rise_after_drop(&r, (double[]){0.5, i / 2.0, 0.5, 0.5, 0.5});
+        assert_true(speed < last_speed - 0.05);
+        assert_true(rise > last_rise + 0.02);
+        last_speed = speed;
+        last_rise = rise;
+    }
+    rig_close(&r);
+}
+
+/* The mass that a push on the floating robot meets: impulse over the change in mean speed. */
+static double mass_by_pushing(rig *r, const double *theta)
+{
+    rig_reset(r, theta, 0);
+    r->data->qfrc_applied[X] = 100;
+    rig_step(r, motors_off);
+    mj_forward(r->model, r->data);
+    mj_subtreeVel(r->model, r->data);
+    return 100 * 0.008 / r->data->subtree_linvel[3];
+}
+
+static void each_mass_lands_on_its_body_and_resists_a_push(void **state)
+{
+    (void)state;
+    const struct {
+        int latents, param, body;
+        double rest; /* of the robot: two masses at 8.5 kg and the foot, or three nominal ones */
+    } cases[] = {{5, 2, 1, 22.3156}, {5, 3, 2, 22.3156}, {5, 4, 3, 22.3156}, {2, 1, 4, 10.5045}};
+    for (int i = 0; i < 4; i++) {
+        rig r = open_still_hopper(cases[i].latents);
+        for (int end = 0; end <= 1; end++) {
+            double theta[5] = {0.5, 0.5, 0.5, 0.5, 0.5}, mass = end ? 15 : 2;
+            theta[cases[i].param] = end;
+            assert_near(mass_by_pushing(&r, theta), cases[i].rest + mass, 0.01);
+            assert_near(r.model->body_mass[cases[i].body], mass, 0);
+        }
+        rig_close(&r);
+    }
+}
+
+static void theta_and_actions_are_clamped(void **state)
+{
+    (void)state;
+    rig r = open_still_hopper(2);
+    trace edge = rig_trace(&r, (double[]){1, 0}, 0), past = rig_trace(&r, (double[]){9, -9}, 0);
+    assert_memory_equal(&edge, &past, sizeof edge);
+    rig_step(&r, (float[8]){50, -50, 0});
+    assert_near(r.data->ctrl[0], 1, 0);
+    assert_near(r.data->ctrl[1], -1, 0);
+    rig_close(&r);
+}
+
+static void corner_of_the_ranges(int corner, double theta[5])
+{
+    for (int i = 0; i < 5; i++)
+        theta[i] = corner >> i & 1;
+}
+
+static double energy(rig *r)
+{
+    r->model->opt.enableflags |= mjENBL_ENERGY;
+    mj_forward(r->model, r->data);
+    return r->data->energy[0] + r->data->energy[1];
+}
+
+static void a_fall_never_adds_energy(void **state)
+{
+    (void)state;
+    rig r = open_still_hopper(5);
+    for (int corner = 0; corner < 32; corner++) {
+        double theta[5];
+        corner_of_the_ranges(corner, theta);
+        rig_reset(&r, theta, 0);
+        r.data->qpos[Z] += 0.3;
+        r.data->qpos[PITCH] = 0.1 * (corner % 7 - 3);
+        double start = energy(&r), now = start;
+        for (int t = 0; t < 200; t++) {
+            assert_int_not_equal(rig_step(&r, motors_off), SIMPRIOR_DIVERGED);
+            now = energy(&r);
+            assert_true(now <= start);
+        }
+        assert_true(now < 0.8 * start);
+    }
+    rig_close(&r);
+}
+
+static void no_world_diverges_at_a_corner_of_the_ranges(void **state)
+{
+    (void)state;
+    for (int world = 0; envs_world_name(world); world++) {
+        envs_config config = envs_hopper(5);
+        assert_int_equal(envs_apply_world(&config, envs_world_name(world), NULL), ENVS_OK);
+        rig r = rig_open(&config);
+        for (int corner = 0; corner < 32; corner++) {
+            double theta[5];
+            corner_of_the_ranges(corner, theta);
+            rig_trace(&r, theta, corner);
+            assert_null(envs_failure(r.instance));
+        }
+        rig_close(&r);
+    }
+}
+
+static void the_buffers_hold_the_worst_tangle(void **state)
+{
+    (void)state;
+    envs_config config = envs_hopper(5);
+    envs_apply_world(&config, "sticky", NULL);
+    rig r = rig_open(&config);
+
+    /* Under the floor, folded onto itself, and past every limit. */
+    rig_reset(&r, mid_range, 0);
+    mju_copy(r.data->qpos, (mjtNum[]){0, -0.6, 0, -3.1, -3.1, 1.5}, 6);
+    assert_int_equal(rig_step(&r, motors_off), SIMPRIOR_TERMINATED);
+    assert_true(r.data->maxuse_efc >= 8 * 4 + 3 + 3 + 3);
+    rig_close(&r);
+}
+
+static void each_world_and_hidden_parameter_changes_the_motion(void **state)
+{
+    (void)state;
+    envs_config plain = envs_hopper(5);
+    trace simulated = trace_of(&plain, mid_range);
+    for (int world = 0; envs_world_name(world); world++) {
+        envs_config config = plain;
+        envs_apply_world(&config, envs_world_name(world), NULL);
+        trace real = trace_of(&config, mid_range);
+        if (strcmp(envs_world_name(world), "none") == 0)
+            assert_memory_equal(&real, &simulated, sizeof real);
+        else
+            assert_true(trace_gap(&real, &simulated) > 0.1);
+    }
+
+    envs_config wider = plain;
+    assert_int_equal(envs_add_hidden_params(&wider, NULL), ENVS_OK);
+    assert_int_equal(wider.param_count, 8);
+    for (int i = 4; i < 8; i++) {
+        double theta[8] = {0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0}; /* the simulator itself */
+        if (i >= 5)
+            theta[i] = 1;
+        trace varied = trace_of(&wider, theta);
+        assert_int_equal(trace_gap(&varied, &simulated) > 1e-3, i >= 5);
+        assert_int_not_equal(wider.params[i].kind, ENVS_DAMPING);
+    }
+}
+
+static void the_damped_world_is_a_model_with_damping_3(void **state)
+{
+    (void)state;
+    envs_config written = edited_hopper("damping='1'", "damping='3'"), applied = envs_hopper(5);
+    assert_string_equal(envs_world_name(0), "damped");
+    envs_apply_world(&applied, "damped", NULL);
+    trace want = trace_of(&written, mid_range), got = trace_of(&applied, mid_range);
+    assert_memory_equal(&got, &want, sizeof got);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(it_has_gymnasiums_sizes_and_masses),
+        cmocka_unit_test(capsules_follow_the_pose),
+        cmocka_unit_test(a_step_is_four_bare_steps_and_the_stated_reward),
+        cmocka_unit_test(a_seed_picks_a_start_within_the_noise),
+        cmocka_unit_test(it_ends_when_low_or_tilted),
+        cmocka_unit_test(it_must_cover_a_metre_in_a_second_and_a_half),
+        cmocka_unit_test(friction_brakes_and_restitution_bounces),
+        cmocka_unit_test(each_mass_lands_on_its_body_and_resists_a_push),
+        cmocka_unit_test(theta_and_actions_are_clamped),
+        cmocka_unit_test(a_fall_never_adds_energy),
+        cmocka_unit_test(no_world_diverges_at_a_corner_of_the_ranges),
+        cmocka_unit_test(the_buffers_hold_the_worst_tangle),
+        cmocka_unit_test(each_world_and_hidden_parameter_changes_the_motion),
+        cmocka_unit_test(the_damped_world_is_a_model_with_damping_3),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
