@@ -2,7 +2,7 @@
 
 BUILD  ?= build
 CFLAGS ?= -O2 -g
-WARN   := -Wall -Wextra -Wpedantic -Wshadow -Wvla
+WARN   := -Wall -Wextra -Wpedantic -Wshadow -Wvla -Wno-psabi
 
 ifdef MUJOCO_DIR
 MUJOCO_CFLAGS := -isystem $(MUJOCO_DIR)/include

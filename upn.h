@@ -2471,7 +2471,9 @@ UPN_API void upn_gemm(upn_kernel kernel, const upn_product *p)
    a few rows of a panel of C in registers through the whole sum over k. It is inlined with
    constant sizes, so that its small loops unroll and its arrays become registers. */
 
-#if defined(__clang__)
+#if defined(UPN__EMULATE) /* by the tests, which supply every instruction set in software */
+#define UPN__UNROLL
+#elif defined(__clang__)
 #define UPN__UNROLL _Pragma("clang loop unroll(full)")
 #elif defined(__GNUC__)
 #define UPN__UNROLL _Pragma("GCC unroll 24")
@@ -2479,7 +2481,7 @@ UPN_API void upn_gemm(upn_kernel kernel, const upn_product *p)
 #define UPN__UNROLL
 #endif
 
-#ifdef __GNUC__
+#if defined(__GNUC__) && !defined(UPN__EMULATE)
 #define UPN__INLINE static inline __attribute__((always_inline))
 #else
 #define UPN__INLINE static inline
@@ -2588,7 +2590,6 @@ static const upn__kernels upn__portable = {"portable",
                                            upn__tanh_backward_portable,
                                            upn__adam_portable};
 
-/* The tests define UPN__EMULATE, and supply every instruction set in software. */
 #if defined(UPN__EMULATE)
 #define UPN__X86
 #define UPN__NEON

@@ -1,0 +1,328 @@
+/* Policies and checkpoints: round trips, damage, failed saves and failed allocations. */
+#include <stdlib.h>
+
+static long allocations, live, fail_at = -1;
+
+static void *counted_malloc(size_t size)
+{
+    if (allocations++ == fail_at)
+        return NULL;
+    live++;
+    return malloc(size);
+}
+
+#define UPN_MALLOC(size) counted_malloc(size)
+#define UPN_FREE(pointer) (live--, free(pointer))
+#define UPN_IMPLEMENTATION
+#include "upn.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "upn_toy.h"
+
+static char folder[] = "/tmp/upn-test-XXXXXX", path[64];
+static toy_rules rules = TOY_RULES;
+static simprior_env env;
+static upn_ppo_config config;
+static upn_ppo *halfway; /* two iterations of four */
+static upn_error error;
+
+static int set_up(void **state)
+{
+    rules.offset = 1000, rules.spread = 5;
+    env = toy_env(&rules);
+    config = toy_config(4);
+    halfway = toy_trainer(&config, &env, 2);
+    (void)state;
+    return !mkdtemp(folder) || snprintf(path, sizeof path, "%s/file", folder) < 0;
+}
+
+/* The folder can only be removed if no temporary file was left in it. */
+static void nothing_is_left_behind(void **state)
+{
+    upn_ppo_destroy(halfway);
+    remove(path);
+    assert_int_equal(rmdir(folder), 0);
+    assert_int_equal(live, 0);
+    assert_int_equal(rules.instances, 0);
+    (void)state;
+}
+
+/* A copy of one of the two files, to damage. */
+typedef struct {
+    const upn__format *format;
+    size_t size;
+    union {
+        unsigned char bytes[32768];
+        upn_policy policy;
+        upn__state state;
+    } as;
+} specimen;
+
+static specimen specimen_of(int checkpoint)
+{
+    specimen s = {checkpoint ? &upn__checkpoint_format : &upn__policy_format, 0, {{0}}};
+    const void *bytes = checkpoint ? upn_ppo_bytes(halfway, &s.size)
+                                   : upn_policy_bytes(upn_ppo_policy(halfway), &s.size);
+    assert_true(s.size < sizeof s.as.bytes);
+    memcpy(s.as.bytes, bytes, s.size);
+    return s;
+}
+
+static upn_status open_specimen(const specimen *s)
+{
+    const upn_policy *policy;
+    upn_ppo *ppo = NULL;
+    upn_status status = s->format == &upn__policy_format
+                            ? upn_policy_view(&s->as, s->size, &policy, &error)
+                            : upn_ppo_resume(&s->as, s->size, &config, &env, &ppo, &error);
+    upn_ppo_destroy(ppo);
+    return status;
+}
+
+static void assert_refused_though_sealed(specimen *s, const char *words)
+{
+    upn__seal(&s->as.policy.frame, s->format, s->size);
+    assert_int_equal(open_specimen(s), UPN_ERROR_FORMAT);
+    assert_contains(error.message, words);
+}
+
+/* ---- Round trips ---- */
+
+static void a_loaded_policy_acts_alike_and_never_changes(void **state)
+{
+    upn_policy *loaded;
+    assert_int_equal(upn_policy_save(upn_ppo_policy(halfway), path, NULL), UPN_OK);
+    assert_int_equal(upn_policy_load(path, &loaded, NULL), UPN_OK);
+    upn_policy_info info = upn_policy_describe(loaded);
+    assert_string_equal(info.environment, "toy");
+    assert_int_equal(info.steps, 2 * 540);
+
+    long before = allocations;
+    float first = 0, action = 0;
+    for (int i = 0; i < 100; i++) {
+        float obs[2] = {995 + 0.1f * (float)i, 1800}, want = 9;
+        double theta = 0.9;
+        upn_act(upn_ppo_policy(halfway), obs, &theta, &want);
+        upn_act(loaded, obs, &theta, &action);
+        assert_near(action, want, 0);
+        first = i ? first : action;
+    }
+    assert_true(fabsf(action - first) > 0.01f);
+    assert_int_equal(allocations, before);
+    specimen original = specimen_of(0);
+    assert_memory_equal(loaded, original.as.bytes, original.size);
+    upn_policy_destroy(loaded);
+    (void)state;
+}
+
+static void an_interrupted_run_carries_on_exactly(void **state)
+{
+    upn_ppo *whole = toy_trainer(&config, &env, 4), *resumed;
+    upn_ppo_config elsewhere = config;
+    elsewhere.workers.threads = 3;
+    assert_int_equal(upn_ppo_save(halfway, path, NULL), UPN_OK);
+    assert_int_equal(upn_ppo_load(path, &elsewhere, &env, &resumed, NULL), UPN_OK);
+
+    long before = allocations;
+    while (resumed && upn_ppo_iterate(resumed))
+        continue;
+    assert_int_equal(allocations, before);
+    assert_true(same_checkpoint(whole, resumed));
+    assert_memory_equal(upn_ppo_policy(whole), upn_ppo_policy(resumed), whole->policy_bytes);
+    upn_ppo_destroy(whole);
+    upn_ppo_destroy(resumed);
+    (void)state;
+}
+
+static void an_episode_that_does_not_repeat_starts_afresh(void **state)
+{
+    toy_rules shifted = rules;
+    shifted.offset += 1;
+    simprior_env other = toy_env(&shifted);
+    specimen s = specimen_of(1);
+    upn_ppo *ppo;
+    assert_int_equal(upn_ppo_resume(&s.as, s.size, &config, &other, &ppo, NULL), UPN_OK);
+    assert_int_equal(upn__slot_at(halfway, 0).episode->steps, 4);
+    assert_true(ppo && upn__slot_at(ppo, 0).episode->steps == 0);
+    upn_ppo_destroy(ppo);
+    (void)state;
+}
+
+static void a_checkpoint_names_the_setting_that_differs(void **state)
+{
+    specimen s = specimen_of(1);
+    upn_ppo_config others[5] = {config, config, config, config, config};
+    const char *names[] = {"steps: ", "gamma: ", "hidden: ", "environment: ", "envs: "};
+    others[0].steps++, others[1].gamma = 0.5, others[2].hidden[1] = 99;
+    others[3].environment = "joy", others[4].envs = 1;
+    for (int i = 0; i < 5; i++) {
+        upn_ppo *ppo;
+        assert_int_equal(upn_ppo_resume(&s.as, s.size, &others[i], &env, &ppo, &error),
+                         UPN_ERROR_ARGUMENT);
+        assert_contains(error.message, names[i]);
+    }
+    (void)state;
+}
+
+/* ---- Damage ---- */
+
+static void the_checksum_is_the_standard_crc32(void **state)
+{
+    assert_int_equal(upn__crc32((const unsigned char *)"123456789", 9), 0xcbf43926);
+    (void)state;
+}
+
+static void every_cut_and_flipped_bit_is_noticed(void **state)
+{
+    for (int checkpoint = 0; checkpoint < 2; checkpoint++) {
+        specimen s = specimen_of(checkpoint);
+        size_t size = s.size;
+        assert_int_equal(open_specimen(&s), UPN_OK);
+        for (size_t at = 0; at < size; at += at < 200 ? 1 : 37) {
+            s.as.bytes[at] ^= 1 << at % 8;
+            assert_int_not_equal(open_specimen(&s), UPN_OK);
+            s.as.bytes[at] ^= 1 << at % 8;
+        }
+        for (s.size = 0; s.size < size; s.size++) {
+            assert_int_equal(open_specimen(&s), UPN_ERROR_FORMAT);
+            assert_contains(error.message, s.size ? "truncated" : "empty");
+        }
+        s.size = size + 1;
+        assert_int_equal(open_specimen(&s), UPN_ERROR_FORMAT);
+
+        s.size = size;
+        s.as.policy.frame.version++;
+        assert_int_equal(open_specimen(&s), UPN_ERROR_VERSION);
+        assert_contains(error.message, "newer");
+    }
+    (void)state;
+}
+
+static void nonsense_with_a_good_checksum_is_refused(void **state)
+{
+    specimen s = specimen_of(0);
+    s.as.policy.hidden[0] = 2000;
+    assert_refused_though_sealed(&s, "size does not fit");
+    s.as.policy.hidden_layers = 1000;
+    assert_refused_though_sealed(&s, "hidden_layers");
+    s = specimen_of(0);
+    s.as.bytes[s.size - 1] = 'x';
+    assert_refused_though_sealed(&s, "size does not fit");
+    s = specimen_of(0);
+    set_bits(upn__parts_of(&s.as.policy).params, 0x7fc00000);
+    assert_refused_though_sealed(&s, "weight");
+
+    s = specimen_of(1);
+    s.as.state.iteration = 5;
+    assert_refused_though_sealed(&s, "impossible");
+    s = specimen_of(1);
+    upn__episode overlong = {0, 10, 0, 0};
+    memcpy(s.as.bytes + (halfway->episodes - (char *)halfway->state), &overlong, sizeof overlong);
+    assert_refused_though_sealed(&s, "impossible");
+    s = specimen_of(1);
+    s.size -= 64;
+    assert_refused_though_sealed(&s, "impossible");
+    (void)state;
+}
+
+static void load_errors_name_the_file_and_the_cause(void **state)
+{
+    upn_policy *policy;
+    assert_int_equal(upn_policy_load("no/such.upn", &policy, &error), UPN_ERROR_IO);
+    assert_string_equal(error.message, "no/such.upn: No such file or directory");
+    assert_int_equal(upn_policy_load("tests", &policy, &error), UPN_ERROR_IO);
+    assert_string_equal(error.message, "tests: Is a directory");
+    assert_int_equal(upn_policy_load("LICENSE", &policy, &error), UPN_ERROR_FORMAT);
+    assert_string_equal(error.message, "LICENSE: the file is not a policy");
+    assert_null(policy);
+    (void)state;
+}
+
+/* ---- Running out ---- */
+
+static void a_failed_save_leaves_the_old_file(void **state)
+{
+    struct rlimit usual, full;
+    assert_int_equal(upn_policy_save(upn_ppo_policy(halfway), path, NULL), UPN_OK);
+    getrlimit(RLIMIT_FSIZE, &usual);
+    full = usual;
+    full.rlim_cur = 1000;
+    signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &full);
+    upn_status status = upn_ppo_save(halfway, path, &error);
+    setrlimit(RLIMIT_FSIZE, &usual);
+    assert_int_equal(status, UPN_ERROR_IO);
+    assert_contains(error.message, "File too large");
+
+    upn_policy *policy;
+    assert_int_equal(upn_policy_load(path, &policy, NULL), UPN_OK);
+    assert_int_equal(upn_policy_save(policy, folder, &error), UPN_ERROR_IO);
+    assert_contains(error.message, "not a regular file");
+    upn_policy_destroy(policy);
+    (void)state;
+}
+
+/* Every call that allocates. */
+static upn_status do_everything(void)
+{
+    upn_policy *trained = NULL, *loaded = NULL;
+    upn_ppo *ppo = NULL;
+    upn_evaluator *evaluator = NULL;
+    upn_ppo_config brief = toy_config(1);
+    brief.workers.threads = 2;
+    upn_status status = upn_train(&brief, &env, &trained, &error);
+    status = status ? status : upn_policy_save(trained, path, &error);
+    status = status ? status : upn_policy_load(path, &loaded, &error);
+    status =
+        status ? status : upn_evaluator_create(loaded, &env, &brief.workers, &evaluator, &error);
+    status = status ? status : upn_ppo_save(halfway, path, &error);
+    status = status ? status : upn_ppo_load(path, &config, &env, &ppo, &error);
+    upn_ppo_destroy(ppo);
+    upn_evaluator_destroy(evaluator);
+    upn_policy_destroy(loaded);
+    upn_policy_destroy(trained);
+    return status;
+}
+
+static void each_allocation_and_instance_may_fail(void **state)
+{
+    long live_before = live;
+    int open_before = rules.instances;
+    allocations = 0;
+    assert_int_equal(do_everything(), UPN_OK);
+    for (long i = 0, count = allocations; i < count; i++) {
+        allocations = 0, fail_at = i;
+        assert_int_equal(do_everything(), UPN_ERROR_MEMORY);
+        assert_contains(error.message, "out of memory");
+        assert_int_equal(live, live_before);
+    }
+    fail_at = -1;
+
+    for (int spare = 0; spare < 22; spare++) {
+        rules.most_instances = open_before + spare;
+        assert_int_equal(do_everything(), UPN_ERROR_MEMORY);
+        assert_int_equal(rules.instances, open_before);
+        assert_int_equal(live, live_before);
+    }
+    (void)state;
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_loaded_policy_acts_alike_and_never_changes),
+        cmocka_unit_test(an_interrupted_run_carries_on_exactly),
+        cmocka_unit_test(an_episode_that_does_not_repeat_starts_afresh),
+        cmocka_unit_test(a_checkpoint_names_the_setting_that_differs),
+        cmocka_unit_test(the_checksum_is_the_standard_crc32),
+        cmocka_unit_test(every_cut_and_flipped_bit_is_noticed),
+        cmocka_unit_test(nonsense_with_a_good_checksum_is_refused),
+        cmocka_unit_test(load_errors_name_the_file_and_the_cause),
+        cmocka_unit_test(a_failed_save_leaves_the_old_file),
+        cmocka_unit_test(each_allocation_and_instance_may_fail),
+        cmocka_unit_test(nothing_is_left_behind),
+    };
+    return cmocka_run_group_tests(tests, set_up, NULL);
+}

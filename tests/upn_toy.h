@@ -1,0 +1,141 @@
+/* A toy environment for upn.h's tests, with faults that can be switched on.
+ *
+ * A motor of unknown polarity (the sign of theta - 0.5) must drive x to zero. */
+#ifndef TESTS_UPN_TOY_H
+#define TESTS_UPN_TOY_H
+
+#include <stdlib.h>
+
+#include "check.h"
+#include "upn.h"
+
+typedef enum {
+    SOUND,
+    NAN_REWARD,
+    NAN_OBSERVATION,
+    INFINITE_OBSERVATION,
+    SAYS_DIVERGED,
+    NAN_AT_RESET,
+    FALLS
+} toy_fault;
+
+typedef struct {
+    double offset, spread; /* the observation is {offset + spread * x, 1800} */
+    double cost, bonus;    /* the reward is bonus - cost * x^2 */
+    toy_fault fault;
+    int fault_step;
+    int most_instances, instances;
+} toy_rules;
+
+typedef struct {
+    toy_rules *rules;
+    double x, gain;
+    int steps;
+} toy;
+
+#define TOY_RULES                                                                                  \
+    {                                                                                              \
+        .spread = 1, .cost = 1, .most_instances = 1000                                             \
+    }
+
+static inline void set_bits(float *x, uint32_t bits)
+{
+    memcpy(x, &bits, sizeof bits);
+}
+
+static inline void *toy_open(void *user)
+{
+    toy_rules *rules = user;
+    toy *t = rules->instances < rules->most_instances ? calloc(1, sizeof *t) : NULL;
+    if (t) {
+        t->rules = rules;
+        rules->instances++;
+    }
+    return t;
+}
+
+static inline void toy_close(void *instance)
+{
+    ((toy *)instance)->rules->instances--;
+    free(instance);
+}
+
+static inline void toy_observe(const toy *t, float *obs)
+{
+    obs[0] = (float)(t->rules->offset + t->rules->spread * t->x);
+    obs[1] = 1800;
+}
+
+static inline void toy_reset(void *instance, const double *theta, uint64_t seed, float *obs)
+{
+    toy *t = instance;
+    t->gain = theta[0] < 0.5 ? -0.25 : 0.25;
+    t->x = seed % 2 ? 1 : -1;
+    t->steps = 0;
+    toy_observe(t, obs);
+    if (t->rules->fault == NAN_AT_RESET)
+        set_bits(obs, 0x7fc00000);
+}
+
+static inline simprior_outcome toy_step(void *instance, const float *action, float *obs,
+                                        float *reward)
+{
+    toy *t = instance;
+    assert_true(is_finite(action[0]) && fabsf(action[0]) <= 1);
+    t->x += t->gain * action[0];
+    *reward = (float)(t->rules->bonus - t->rules->cost * t->x * t->x);
+    toy_observe(t, obs);
+
+    switch (++t->steps == t->rules->fault_step ? t->rules->fault : SOUND) {
+    case NAN_REWARD: set_bits(reward, 0x7fc00000); break;
+    case NAN_OBSERVATION: set_bits(obs, 0x7fc00000); break;
+    case INFINITE_OBSERVATION: set_bits(obs + 1, 0xff800000); break;
+    case SAYS_DIVERGED: *reward = 1e9f; return SIMPRIOR_DIVERGED;
+    case FALLS: return SIMPRIOR_TERMINATED;
+    default: break;
+    }
+    return SIMPRIOR_RUNNING;
+}
+
+static inline simprior_env toy_env(toy_rules *rules)
+{
+    return (simprior_env){2, 1, 1, 10, rules, toy_open, toy_close, toy_reset, toy_step};
+}
+
+/* Small enough to train in a moment. The horizon cuts episodes in the middle. */
+static inline upn_ppo_config toy_config(int iterations)
+{
+    upn_ppo_config config = upn_ppo_default_config();
+    config.hidden[0] = config.hidden[1] = 16;
+    config.envs = 20;
+    config.horizon = 27;
+    config.minibatch = 270;
+    config.learning_rate = 1e-2;
+    config.steps = (int64_t)iterations * config.envs * config.horizon;
+    config.workers.threads = 1;
+    config.environment = "toy";
+    return config;
+}
+
+static inline upn_ppo *toy_trainer(const upn_ppo_config *config, const simprior_env *env,
+                                   int iterations)
+{
+    upn_ppo *ppo;
+    upn_error error;
+    if (upn_ppo_create(config, env, &ppo, &error) != UPN_OK) {
+        print_error("%s\n", error.message);
+        abort();
+    }
+    for (int i = 0; i < iterations; i++)
+        assert_true(upn_ppo_iterate(ppo));
+    return ppo;
+}
+
+static inline int same_checkpoint(upn_ppo *a, upn_ppo *b)
+{
+    size_t size_a, size_b;
+    const void *bytes_a = upn_ppo_bytes(a, &size_a), *bytes_b = upn_ppo_bytes(b, &size_b);
+    return size_a == size_b && memcmp(bytes_a, bytes_b, size_a) == 0;
+}
+
+#endif
