@@ -1,8 +1,14 @@
 # simprior. `make help` lists the targets.
+#
+#   MUJOCO_DIR=DIR  use an unpacked MuJoCo release      MPI=1      share work between MPI ranks
+#   BUILD=DIR       build somewhere else than build/    CC, CFLAGS, LDFLAGS as usual
 
 BUILD  ?= build
 CFLAGS ?= -O2 -g
 WARN   := -Wall -Wextra -Wpedantic -Wshadow -Wvla -Wno-psabi
+JOBS   := $(shell getconf _NPROCESSORS_ONLN)
+AGAIN   = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+export BUILD CC CPPFLAGS MUJOCO_DIR
 
 ifdef MUJOCO_DIR
 MUJOCO_CFLAGS := -isystem $(MUJOCO_DIR)/include
@@ -11,39 +17,67 @@ endif
 MUJOCO_LIBS += -lmujoco
 TOOL_LIBS   := -lcsv -ljansson -lm -pthread
 
+ifeq ($(MPI),1)
+MPI_CFLAGS := -DSIMPRIOR_MPI $(addprefix -isystem ,$(shell mpicc --showme:incdirs))
+MPI_LIBS   := $(shell mpicc --showme:link)
+endif
+
 # The headers are plain C99. The tools and tests also use POSIX.
+POSIX   := -D_DEFAULT_SOURCE -D_XOPEN_SOURCE=700 -I. -Iexamples
 COMPILE := $(CC) -std=c99 $(WARN) $(WERROR) $(MUJOCO_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
-PROGRAM := $(COMPILE) -D_DEFAULT_SOURCE -D_XOPEN_SOURCE=700 -I. -Iexamples
-
-objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)/*.c))
+HEADERS := upn.h envs.h ksprior.h gp_bo.h
 COMMON  := $(BUILD)/libcommon.a
+objects  = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)/*.c))
+macro    = -D$(shell echo $(1) | tr a-z A-Z)_IMPLEMENTATION
 
-all: $(BUILD)/upn $(BUILD)/gpbo
+.PHONY: all tools demo clean help FORCE
+.DELETE_ON_ERROR:
 
-$(BUILD)/obj/%.o: %.c
+all: ## Build build/upn and build/gpbo
+	@.ci/install --check tools
+	@+$(AGAIN) tools
+
+tools: $(BUILD)/upn $(BUILD)/gpbo
+	@:
+
+demo: ## From nothing to a report on Hopper
+	@.ci/install tools
+	@+$(AGAIN) tools
+	@$(RM) -r $(BUILD)/demo
+	$(BUILD)/upn run --env hopper --points 100 --worlds 50 -o $(BUILD)/demo
+
+clean: ## Remove build/
+	$(RM) -r $(BUILD)
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile tests/*.mk tests/bench/*.mk | \
+		awk -F'|' '{ printf "  make %-15s %s\n", $$1, $$2 }'
+
+# Other flags mean other objects. This file changes only when the flags do.
+$(BUILD)/flags: FORCE
 	@mkdir -p $(@D)
-	$(PROGRAM) -c $< -o $@
+	@echo '$(filter-out -Werror,$(COMPILE)) $(LDFLAGS) $(MPI_LIBS)' > $@.new
+	@cmp -s $@.new $@ && $(RM) $@.new || mv $@.new $@
+
+$(BUILD)/obj/%.o: %.c $(BUILD)/flags
+	@mkdir -p $(@D) && echo "  cc  $<"
+	@$(COMPILE) $(POSIX) $(MPI_CFLAGS) -c $< -o $@
 
 # Each header is compiled once, as its own translation unit.
-$(BUILD)/obj/%.o: %.h
-	@mkdir -p $(@D)
-	$(COMPILE) -D$(shell echo $* | tr a-z A-Z)_IMPLEMENTATION -x c -c $< -o $@
+$(HEADERS:%.h=$(BUILD)/obj/%.o): $(BUILD)/obj/%.o: %.h $(BUILD)/flags
+	@mkdir -p $(@D) && echo "  cc  $<"
+	@$(COMPILE) $(call macro,$*) -x c -c $< -o $@
 
 $(COMMON): $(call objects,examples/common)
-	$(RM) $@ && $(AR) rcs $@ $^
+	@$(RM) $@ && $(AR) rcs $@ $^
 
-$(BUILD)/upn: $(call objects,examples/upn) $(COMMON) $(addprefix $(BUILD)/obj/,upn.o envs.o ksprior.o gp_bo.o)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(MUJOCO_LIBS) $(TOOL_LIBS) -o $@
+$(BUILD)/upn: $(HEADERS:%.h=$(BUILD)/obj/%.o) $(call objects,examples/upn) $(COMMON)
+	@echo "  ld  $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(MUJOCO_LIBS) $(MPI_LIBS) $(TOOL_LIBS) -o $@
 
-$(BUILD)/gpbo: $(call objects,examples/gpbo) $(COMMON) $(addprefix $(BUILD)/obj/,ksprior.o gp_bo.o)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(TOOL_LIBS) -o $@
+$(BUILD)/gpbo: $(BUILD)/obj/gp_bo.o $(BUILD)/obj/ksprior.o $(call objects,examples/gpbo) $(COMMON)
+	@echo "  ld  $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(TOOL_LIBS) -o $@
 
-# A test or benchmark is one file, which holds the implementation of each header that it uses.
-ENGINE = $(if $(shell grep -l '"envs.h"' $<),$(MUJOCO_LIBS))
-SHARED = $(shell grep -q '"common/' $< && echo $(COMMON))
-.SECONDEXPANSION:
-$(BUILD)/tests/%: tests/%.c $$(shell grep -q '"common/' tests/$$*.c && echo $(COMMON))
-	@mkdir -p $(@D)
-	$(PROGRAM) $(LDFLAGS) $< $(SHARED) $(ENGINE) -lcmocka $(TOOL_LIBS) -o $@
-
+include tests/tests.mk tests/bench/bench.mk
 -include $(shell find $(BUILD)/obj $(BUILD)/tests -name '*.d' 2>/dev/null)

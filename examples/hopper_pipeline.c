@@ -1,0 +1,110 @@
+/* The whole method on Hopper: train, build a prior, and search a stand-in for the real world.
+
+       cc -O2 -I. examples/hopper_pipeline.c -lmujoco -lm -pthread -o pipeline && ./pipeline
+
+   It takes about a minute. An argument sets the training steps, as in ./pipeline 4e6. */
+#define ENVS_IMPLEMENTATION
+#define GP_BO_IMPLEMENTATION
+#define KSPRIOR_IMPLEMENTATION
+#define UPN_IMPLEMENTATION
+#include "envs.h"
+#include "gp_bo.h"
+#include "ksprior.h"
+#include "upn.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    DIM = 5,
+    SETTINGS = 100,
+    WORLDS = 30,
+    TRIALS = 5,
+    FRESH = 50
+};
+
+/* Every header reports failure alike: a status that is not 0, and a message. */
+#define CHECK(call, error) ((call) ? (fprintf(stderr, "%s\n", (error).message), exit(1)) : (void)0)
+
+static envs_error envs_why;
+static upn_error upn_why;
+static ksp_error ksp_why;
+static gpbo_error gpbo_why;
+
+/* The mean return of the policy, set to `theta`, in `world`, from starts number `seed` onwards. */
+static double play(upn_evaluator *arena, const double *theta, const double *world, int seed, int n)
+{
+    upn_episode episodes[FRESH];
+    upn_result results[FRESH];
+    double mean = 0;
+    for (int i = 0; i < n; i++)
+        episodes[i] = (upn_episode){theta, world, (uint64_t)seed + i};
+    upn_evaluate(arena, episodes, n, results);
+    for (int i = 0; i < n; i++)
+        mean += results[i].total_reward / n;
+    return mean;
+}
+
+int main(int argc, char **argv)
+{
+    // The simulator, and a "real" robot whose joints have a damping that the simulator lacks.
+    static const double truth[DIM] = {0.42, 0.72, 0.0, 0.30, 0.15};
+    envs_task *simulator, *reality;
+    envs_config robot = envs_hopper(DIM);
+    CHECK(envs_create(&robot, &simulator, &envs_why), envs_why);
+    CHECK(envs_apply_world(&robot, "damped", &envs_why), envs_why);
+    CHECK(envs_create(&robot, &reality, &envs_why), envs_why);
+    simprior_env sim_env = envs_episodic(simulator), real_env = envs_episodic(reality);
+
+    // 1. Train one policy for every theta.
+    upn_policy *policy;
+    upn_evaluator *sim, *real;
+    upn_ppo_config ppo = upn_ppo_default_config();
+    ppo.steps = argc > 1 ? (int64_t)strtod(argv[1], NULL) : 2000000;
+    printf("training for %lld steps\n", (long long)ppo.steps);
+    CHECK(upn_train(&ppo, &sim_env, &policy, &upn_why), upn_why);
+    CHECK(upn_evaluator_create(policy, &sim_env, &ppo.workers, &sim, &upn_why), upn_why);
+    CHECK(upn_evaluator_create(policy, &real_env, &ppo.workers, &real, &upn_why), upn_why);
+
+    // 2. Play each setting of the policy in each simulated world, and filter the rows (Algorithm 1).
+    static double settings[SETTINGS * DIM], worlds[WORLDS * DIM], returns[SETTINGS * WORLDS];
+    CHECK(ksp_uniform(DIM, NULL, NULL, SETTINGS, 1, settings, &ksp_why), ksp_why);
+    CHECK(ksp_uniform(DIM, NULL, NULL, WORLDS, 2, worlds, &ksp_why), ksp_why);
+    for (int n = 0; n < SETTINGS; n++)
+        for (int e = 0; e < WORLDS; e++)
+            returns[n * WORLDS + e] = play(sim, settings + n * DIM, worlds + e * DIM, e, 1);
+    ksp_prior *prior;
+    ksp_config filter = ksp_default_config(DIM, SETTINGS, WORLDS);
+    CHECK(ksp_create(&filter, settings, returns, &prior, &ksp_why), ksp_why);
+    ksp_kept kept = ksp_get_kept(prior);
+    printf("the KS filter dropped %d of %d settings\n", kept.dropped, SETTINGS);
+
+    // 3. Search the real world by each method (Algorithm 2), and judge it on fresh episodes.
+    static const double low[DIM] = {0, 0, 0, 0, 0}, high[DIM] = {1, 1, 1, 1, 1};
+    static const char *const names[] = {"none", "paper", "worlds"};
+    gpbo_config config = gpbo_default_config(DIM, low, high);
+    config.prior.rows = kept.count, config.prior.points = kept.points;
+    config.prior.mean = kept.means, config.prior.variance = kept.variances;
+    config.table.rows = SETTINGS, config.table.points = settings;
+    config.table.worlds = WORLDS, config.table.returns = returns;
+    for (config.method = GPBO_METHOD_NONE; config.method <= GPBO_METHOD_WORLDS; config.method++) {
+        gpbo_search *search;
+        gpbo_result best;
+        CHECK(gpbo_create(&config, &search, &gpbo_why), gpbo_why);
+        for (int trial = 0; trial < TRIALS; trial++) {
+            double theta[DIM];
+            CHECK(gpbo_ask(search, theta, &gpbo_why), gpbo_why);
+            CHECK(gpbo_tell(search, theta, play(real, theta, truth, 1000, 1), &gpbo_why), gpbo_why);
+        }
+        CHECK(gpbo_best(search, &best, &gpbo_why), gpbo_why);
+        printf("%-6s after %d real trials: return %.0f\n", names[config.method], TRIALS,
+               play(real, best.params, truth, 2000, FRESH));
+        gpbo_destroy(search);
+    }
+
+    ksp_destroy(prior);
+    upn_evaluator_destroy(sim), upn_evaluator_destroy(real);
+    upn_policy_destroy(policy);
+    envs_destroy(simulator), envs_destroy(reality);
+    return 0;
+}

@@ -1,0 +1,1 @@
+# Benchmarks. The Makefile includes this file. Run them on a quiet machine.

@@ -1,0 +1,51 @@
+# Tests and linters. The Makefile includes this file.
+
+C_TESTS      := $(basename $(notdir $(wildcard tests/test_*.c)))
+PYTHON_TESTS := $(basename $(notdir $(wildcard tests/test_*.py)))
+TOOL_TESTS   := $(filter-out test_headers,$(PYTHON_TESTS))
+SANITIZE     := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
+
+.PHONY: test sanitize lint format
+.PRECIOUS: $(BUILD)/tests/%
+
+test: ## Run the tests; `make run-test_upn_math` runs one
+	@.ci/install tools tests
+	@+$(AGAIN) -O $(addprefix run-,$(PYTHON_TESTS) $(C_TESTS))
+	@echo "All tests passed."
+
+sanitize: ## Run them under AddressSanitizer and UndefinedBehaviorSanitizer
+	@+$(AGAIN) -O BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' $(addprefix run-,$(TOOL_TESTS) $(C_TESTS))
+
+# A test or benchmark is one file. It holds the implementation of each header that it defines the
+# macro for, and the archives supply the rest. RUN may name an emulator.
+$(BUILD)/libsimprior.a: $(HEADERS:%.h=$(BUILD)/obj/%.o)
+	@$(RM) $@ && $(AR) rcs $@ $^
+
+$(BUILD)/tests/%: tests/%.c $(COMMON) $(BUILD)/libsimprior.a
+	@mkdir -p $(@D) && echo "  cc  $<"
+	@$(COMPILE) $(POSIX) $(LDFLAGS) $< $(COMMON) $(BUILD)/libsimprior.a -Wl,--as-needed \
+		$(MUJOCO_LIBS) $(EXTRA_LIBS) -lcmocka $(TOOL_LIBS) -o $@
+
+$(addprefix run-,$(C_TESTS)): run-%: $(BUILD)/tests/%
+	@$(RUN) $< > $<.log 2>&1 && echo "$*" && tail -n 1 $<.log || { cat $<.log; exit 1; }
+
+$(addprefix run-,$(PYTHON_TESTS)): run-%: tools
+	@echo "$*" && cd tests && python3 -B -m unittest -q $*
+
+C_FILES      := $(HEADERS) $(shell find examples tests -name '*.[ch]' -not -path 'tests/fixtures/*')
+PYTHON_FILES := $(shell find docs examples tests -name '*.py')
+
+lint: ## Run clang-format, clang-tidy, flake8 and mypy
+	@.ci/install tools tests lint
+	@clang-format --dry-run -Werror $(C_FILES)
+	flake8 docs examples tests
+	@mypy --ignore-missing-imports --disallow-untyped-defs --cache-dir $(BUILD)/mypy \
+		$(filter-out tests/test_%,$(PYTHON_FILES))
+	@+$(AGAIN) -O $(addprefix tidy-,$(HEADERS) $(filter %.c,$(C_FILES)))
+
+$(addprefix tidy-,$(HEADERS) $(filter %.c,$(C_FILES))): tidy-%:
+	@echo "tidy  $*" && clang-tidy --quiet $* -- -x c -std=c99 $(POSIX) $(MUJOCO_CFLAGS) \
+		$(if $(filter %.h,$*),$(call macro,$(basename $*))) 2>/dev/null
+
+format: ## Reformat the C files
+	@clang-format -i $(C_FILES)
