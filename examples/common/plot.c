@@ -148,7 +148,7 @@ static void begin_area(const canvas *c, const plot_frame *frame)
     }
 
     // Long labels would collide on a phone, so only some are written.
-    int every = 1 + widest_label(c->x) * tick_count(c->x) / 36;
+    int every = 1 + widest_label(c->x) * tick_count(c->x) / (frame->narrow ? 17 : 36);
     for (int i = 0; i < tick_count(c->x); i++) {
         double x = 100 * place(c->x, tick(c->x, i));
         fprintf(c->out,

@@ -36,6 +36,7 @@ typedef struct {
 typedef struct {
     plot_axis x, y;
     int height; /* of the plotting area in pixels; 0 leaves it to the style sheet */
+    int narrow; /* it may be under 250 pixels wide, so write fewer labels along x */
 } plot_frame;
 
 /* Draws the series in order, the last on top. Points beyond a given range are drawn at its edge. */

@@ -378,7 +378,7 @@ static void plot_rows(FILE *out, const plot_frame *frame, const ksp_table *table
         xs[to] = x[n];
         ys[to] = y[n];
     }
-    int large = frame->height == 0;
+    int large = !frame->narrow;
     plot_series series[2] = {
         {PLOT_RINGS, PAGE_GREY, large ? "dropped" : NULL, table->rows - kept, xs + kept, ys + kept,
          NULL, NULL},
@@ -426,6 +426,7 @@ static int write_prior(FILE *out, const report *run)
     // The same means, along each parameter.
     fputs("</div>\n<figure><div class='grid' style='--least:175px'>", out);
     frame.height = 130;
+    frame.narrow = 1;
     for (int a = 0; a < run->dim && a < table->dim; a++) {
         for (int n = 0; n < table->rows; n++)
             other[n] = table->points[n * table->dim + a];
