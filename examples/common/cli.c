@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <getopt.h>
 #include <limits.h>
 #include <math.h>
@@ -448,10 +449,19 @@ static const cli_command *find_command(const cli_command *commands, const char *
     return &commands[index];
 }
 
+// Were stderr closed, the next file opened would take its place, and messages would land in it.
+static void occupy_standard_streams(void)
+{
+    for (int stream = 0; stream <= 2; stream++)
+        if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)
+            exit(1);
+}
+
 int cli_main(const char *tool, const char *about, const cli_command *commands, int argc,
              char **argv)
 {
     snprintf(invocation, sizeof invocation, "%s", tool);
+    occupy_standard_streams();
     signal(SIGXFSZ, SIG_IGN); // so that a write past a quota fails with a message
     if (argc < 2) {
         print_tool_help(stderr, about, commands);
