@@ -117,6 +117,7 @@
    [robots]    Hopper
    [checks]    what makes a config valid
    [physics]   writing a parameter into a MuJoCo model
+   [lean]      faster physics for small robots
    [guard]     catching MuJoCo's errors and warnings
    [tasks]     compiling a config
    [episodes]  reset, step, reward and ending
@@ -236,6 +237,7 @@ typedef struct {
     int max_steps;      /* actions to an episode */
     double reset_noise; /* each position and speed starts within this of the model's */
     double max_speed;   /* a joint faster than this means that the simulation has diverged */
+    int lean;           /* 1: the same motion in less time, for small robots; see [lean] */
 
     envs_param params[ENVS_MAX_PARAMS];
     int param_count;
@@ -530,6 +532,7 @@ ENVS_API envs_config envs_hopper(int latents)
     envs_config config = envs_default_config();
     config.xml = envs__hopper_xml;
     config.frame_skip = 4;
+    config.lean = 1;
     envs__choose_params(&config, latents, two, five);
     config.unobserved_positions = 1;
     config.speed_clip = 10;
@@ -834,6 +837,96 @@ static void envs__apply(mjModel *model, const mjModel *nominal, const envs__chan
         envs__set(model, nominal, &change->param, id, value);
 }
 
+/* ==== [lean] Faster physics for small robots ================================================ */
+
+// Two of MuJoCo's economies cost a small robot more than they save: sorting the geoms to find which
+// might touch, and warm-starting a solver that needs one or two iterations anyway. A lean model
+// does neither. It lists every pair of geoms that MuJoCo could have chosen, so its motion differs
+// only by rounding.
+
+#define ENVS__LEAN_GEOMS 12
+#define ENVS__LEAN_NAME 32
+#define ENVS__LEAN_TEXT (ENVS__LEAN_GEOMS * ENVS__LEAN_GEOMS * (ENVS__LEAN_NAME + 16))
+
+// A pair is given by its geoms' names, and envs__mix_pairs knows only the usual way to mix.
+static int envs__can_list_pairs(const mjModel *model)
+{
+    int can = model->ngeom <= ENVS__LEAN_GEOMS && model->npair == 0 && model->nexclude == 0 &&
+              !(model->opt.disableflags & mjDSBL_FILTERPARENT);
+    for (int geom = 0; can && geom < model->ngeom; geom++) {
+        const char *name = mj_id2name(model, mjOBJ_GEOM, geom);
+        can = name && strlen(name) <= ENVS__LEAN_NAME && !strpbrk(name, "<>&'") &&
+              model->geom_gap[geom] == 0 && model->geom_solmix[geom] == model->geom_solmix[0];
+    }
+    return can;
+}
+
+// MuJoCo's filter: the types must match, and the bodies be neither one nor parent and child.
+static int envs__may_touch(const mjModel *model, int a, int b)
+{
+    int one = model->body_weldid[model->geom_bodyid[a]];
+    int other = model->body_weldid[model->geom_bodyid[b]];
+    int related = model->body_weldid[model->body_parentid[one]] == other ||
+                  model->body_weldid[model->body_parentid[other]] == one;
+    int types = (model->geom_contype[a] & model->geom_conaffinity[b]) |
+                (model->geom_contype[b] & model->geom_conaffinity[a]);
+    return types && one != other && !(related && one != 0 && other != 0);
+}
+
+// Copies the model's text, with the pairs added at the end. `out` has ENVS__LEAN_TEXT to spare.
+static void envs__list_pairs(const mjModel *model, const char *xml, const char *end, char *out)
+{
+    out += sprintf(out, "%.*s<contact>", (int)(end - xml), xml);
+    for (int a = 0; a < model->ngeom; a++)
+        for (int b = a + 1; b < model->ngeom; b++)
+            if (envs__may_touch(model, a, b))
+                out += sprintf(out, "<pair geom1='%s' geom2='%s'/>",
+                               mj_id2name(model, mjOBJ_GEOM, a), mj_id2name(model, mjOBJ_GEOM, b));
+    sprintf(out, "</contact>%s", end);
+}
+
+static void envs__use_pairs_only(mjModel *model)
+{
+#if mjVERSION_HEADER < 300
+    model->opt.collision = mjCOL_PAIR;
+#else
+    for (int geom = 0; geom < model->ngeom; geom++)
+        model->geom_contype[geom] = model->geom_conaffinity[geom] = 0;
+    for (int body = 0; body < model->nbody; body++)
+        model->body_contype[body] = model->body_conaffinity[body] = 0;
+#endif
+}
+
+// Gives each pair the properties that MuJoCo would take from its geoms in this episode.
+static void envs__mix_pairs(mjModel *model)
+{
+    for (int pair = 0; pair < model->npair; pair++) {
+        int a = model->pair_geom1[pair], b = model->pair_geom2[pair];
+        model->pair_gap[pair] = 0;
+        model->pair_margin[pair] = mjVERSION_HEADER > 340
+                                       ? model->geom_margin[a] + model->geom_margin[b]
+                                       : fmax(model->geom_margin[a], model->geom_margin[b]);
+        if (model->geom_priority[a] != model->geom_priority[b])
+            a = b = model->geom_priority[a] > model->geom_priority[b] ? a : b;
+
+        // A geom has three frictions, and a pair five: sliding twice, spinning, rolling twice.
+        static const int kinds[5] = {0, 0, 1, 2, 2};
+        model->pair_dim[pair] = mjMAX(model->geom_condim[a], model->geom_condim[b]);
+        for (int i = 0; i < 5; i++)
+            model->pair_friction[5 * pair + i] =
+                fmax(mjMINMU, fmax(model->geom_friction[3 * a + kinds[i]],
+                                   model->geom_friction[3 * b + kinds[i]]));
+
+        const mjtNum *x = model->geom_solref + mjNREF * a, *y = model->geom_solref + mjNREF * b;
+        for (int i = 0; i < mjNREF; i++)
+            model->pair_solref[mjNREF * pair + i] =
+                x[0] > 0 && y[0] > 0 ? (x[i] + y[i]) / 2 : fmin(x[i], y[i]);
+        x = model->geom_solimp + mjNIMP * a, y = model->geom_solimp + mjNIMP * b;
+        for (int i = 0; i < mjNIMP; i++)
+            model->pair_solimp[mjNIMP * pair + i] = (x[i] + y[i]) / 2;
+    }
+}
+
 /* ==== [guard] Catching MuJoCo's errors and warnings ========================================= */
 
 #define ENVS__MESSAGE_SIZE 200
@@ -930,6 +1023,7 @@ struct envs_task {
     mjModel *nominal;
     envs__change changes[ENVS_MAX_PARAMS + ENVS_MAX_SETTINGS];
     int change_count;
+    int listed_pairs;             // the model's pairs are those of [lean]
     int forward;                  // an index into qpos, or -1
     int bounded[ENVS_MAX_BOUNDS]; // indices into qpos
 };
@@ -957,13 +1051,13 @@ static void envs__compile_xml(void *argument)
     job->model = mj_loadXML(name, &job->files, job->message, ENVS__MESSAGE_SIZE);
 }
 
-static envs_status envs__load_model(envs_task *task, envs_error *error)
+static envs_status envs__load_model(envs_task *task, const char *xml, envs_error *error)
 {
     envs__compilation *job = (envs__compilation *)ENVS_MALLOC(sizeof *job);
     if (!job)
         return ENVS__FAIL(error, ENVS_ERROR_MEMORY, "out of memory");
     memset(job, 0, sizeof *job);
-    job->xml = task->config.xml;
+    job->xml = xml;
     envs__guarded(envs__compile_xml, job, job->message);
     task->nominal = job->model;
     if (!task->nominal)
@@ -971,6 +1065,28 @@ static envs_status envs__load_model(envs_task *task, envs_error *error)
     mj_deleteVFS(&job->files);
     ENVS_FREE(job);
     return task->nominal ? ENVS_OK : ENVS_ERROR_MODEL;
+}
+
+// Listing the pairs takes a compiled model, so a lean one is compiled twice.
+static envs_status envs__make_lean(envs_task *task, envs_error *error)
+{
+    const char *xml = task->config.xml, *end = strstr(xml, "</mujoco>");
+    if (end && !strstr(end + 1, "</mujoco>") && envs__can_list_pairs(task->nominal)) {
+        char *text = (char *)ENVS_MALLOC(strlen(xml) + (size_t)ENVS__LEAN_TEXT);
+        if (!text)
+            return ENVS__FAIL(error, ENVS_ERROR_MEMORY, "out of memory");
+        envs__list_pairs(task->nominal, xml, end, text);
+        mj_deleteModel(task->nominal);
+        task->nominal = NULL;
+        envs_status status = envs__load_model(task, text, error);
+        ENVS_FREE(text);
+        if (!task->nominal)
+            return status;
+        envs__use_pairs_only(task->nominal);
+        task->listed_pairs = 1;
+    }
+    task->nominal->opt.disableflags |= mjDSBL_WARMSTART;
+    return ENVS_OK;
 }
 
 static mjtObj envs__target_type(envs_kind kind)
@@ -1103,7 +1219,9 @@ ENVS_API envs_status envs_create(const envs_config *config, envs_task **out, env
     task->config = *config;
     envs__count_tasks(+1);
 
-    envs_status status = envs__load_model(task, error);
+    envs_status status = envs__load_model(task, config->xml, error);
+    if (status == ENVS_OK && config->lean)
+        status = envs__make_lean(task, error);
     if (status == ENVS_OK && (envs__find_targets(task, error) || envs__rank_geoms(task, error) ||
                               envs__bind_rules(task, error)))
         status = ENVS_ERROR_ARGUMENT;
@@ -1295,6 +1413,8 @@ static void envs__reset(void *handle, const double *theta, uint64_t seed, float 
             instance->failure = "theta is not finite";
     }
 
+    if (task->listed_pairs)
+        envs__mix_pairs(instance->model);
     envs__simulate(instance, envs__restart);
     envs__disturb(instance, seed);
     instance->start = envs__forward_position(instance);

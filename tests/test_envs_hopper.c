@@ -341,9 +341,59 @@ static void the_damped_world_is_a_model_with_damping_3(void **state)
     assert_memory_equal(&got, &want, sizeof got);
 }
 
+/* The largest difference that one action makes between lean and plain physics, from the same
+   state, as the robot thrashes, falls and folds. `touched` gets a bit for each pair in contact. */
+static double lean_gap(envs_config config, const double *theta, unsigned *touched)
+{
+    config.lean = 0;
+    rig plain = rig_open(&config);
+    config.lean = 1;
+    rig lean = rig_open(&config);
+    assert_int_equal(plain.model->npair, 0);
+    assert_int_equal(lean.model->npair, 7);
+    rig_reset(&plain, theta, 1);
+    rig_reset(&lean, theta, 1);
+
+    double gap = 0;
+    for (int t = 0; t < 900; t++) {
+        float action[3] = {t / 90 % 2 ? 0.7f : -1, t / 130 % 3 == 2 ? 0.8f : -1, t / 20 % 3 - 1.0f};
+        mju_copy(lean.data->qpos, plain.data->qpos, 6);
+        mju_copy(lean.data->qvel, plain.data->qvel, 6);
+        assert_int_equal(rig_step(&lean, action), rig_step(&plain, action));
+        assert_int_equal(lean.data->ncon, plain.data->ncon);
+        for (int i = 0; i < 6; i++)
+            gap = fmax(gap, fabs(lean.data->qvel[i] - plain.data->qvel[i]));
+        for (int i = 0; i < plain.data->ncon; i++)
+            *touched |= 1u << (5 * plain.data->contact[i].geom1 + plain.data->contact[i].geom2);
+    }
+    rig_close(&plain);
+    rig_close(&lean);
+    return gap;
+}
+
+static void lean_physics_moves_as_plain_physics_does(void **state)
+{
+    unsigned touched = 0;
+    for (int corner = 0; corner < 32; corner += 3) {
+        double theta[5];
+        for (int i = 0; i < 5; i++)
+            theta[i] = corner >> i & 1;
+        envs_config named = envs_hopper(2);
+        named.params[0].target = corner % 2 ? "floor" : "foot";
+        assert_near(lean_gap(envs_hopper(5), theta, &touched), 0, 1e-4);
+        assert_near(lean_gap(named, theta, &touched), 0, 1e-4);
+    }
+
+    // Each part has met the floor, and some have met each other.
+    assert_int_equal(touched & 0x1f, 0x1e);
+    assert_int_not_equal(touched >> 5, 0);
+    (void)state;
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(lean_physics_moves_as_plain_physics_does),
         cmocka_unit_test(it_has_gymnasiums_sizes_and_masses),
         cmocka_unit_test(capsules_follow_the_pose),
         cmocka_unit_test(a_step_is_four_bare_steps_and_the_stated_reward),
