@@ -8,7 +8,7 @@ CFLAGS ?= -O2 -g
 WARN   := -Wall -Wextra -Wpedantic -Wshadow -Wvla -Wno-psabi
 JOBS   := $(shell getconf _NPROCESSORS_ONLN)
 AGAIN   = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
-export BUILD CC CPPFLAGS MUJOCO_DIR
+export BUILD CC CPPFLAGS MUJOCO_DIR RUN
 
 ifdef MUJOCO_DIR
 MUJOCO_CFLAGS := -isystem $(MUJOCO_DIR)/include
@@ -50,7 +50,7 @@ clean: ## Remove build/
 	$(RM) -r $(BUILD)
 
 help: ## List the targets
-	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile tests/*.mk tests/bench/*.mk | \
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile tests/*.mk tests/*/*.mk | \
 		awk -F'|' '{ printf "  make %-15s %s\n", $$1, $$2 }'
 
 # Other flags mean other objects. This file changes only when the flags do.
@@ -79,5 +79,5 @@ $(BUILD)/gpbo: $(BUILD)/obj/gp_bo.o $(BUILD)/obj/ksprior.o $(call objects,exampl
 	@echo "  ld  $@"
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(TOOL_LIBS) -o $@
 
-include tests/tests.mk tests/bench/bench.mk
+include tests/tests.mk $(wildcard tests/*/*.mk)
 -include $(shell find $(BUILD)/obj $(BUILD)/tests -name '*.d' 2>/dev/null)

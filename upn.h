@@ -586,18 +586,15 @@ typedef struct {
     const char *name;
     int panel_width;
     void (*panel)(const upn_product *p); /* n <= panel_width, and b.col is 1 */
-    void (*dot8)(int k, const float *x, const float *const rows[8], float out[8]);
+    void (*pack)(upn_matrix from, int k, int n, float *to, int to_row);
+    void (*gemv)(int n, int k, const float *w, ptrdiff_t w_row, const float *x,
+                 float *y); /* y[n] += w[n, k] x[k] */
     void (*tanh_forward)(int count, float *x);
     void (*tanh_backward)(int count, const float *y, float *dy);
     void (*adam)(int count, float *w, const float *g, float *m, float *v, upn__adam_step step);
 } upn__kernels;
 
 static const upn__kernels *upn__kernels_for(upn_kernel kernel);
-
-/* From [gemm]: y[n] = w[n, k] x[k] + bias[n]. */
-static void upn__gemv(const upn__kernels *kernels, int n, int k, const float *w, ptrdiff_t w_row,
-                      const float *x, const float *bias, ptrdiff_t bias_step, float *y,
-                      ptrdiff_t y_step);
 
 /* ==== [mlp] A tanh network, and Adam ========================================================== */
 
@@ -727,7 +724,8 @@ static float *upn__mlp_single(const upn_mlp *net, const float *params, float *x,
     for (int l = 0; l < net->layers; l++) {
         int in = net->width[l], out = net->width[l + 1];
         float *y = spare;
-        upn__gemv(kernels, out, in, params, in, x, params + out * in, 1, y, 1);
+        memcpy(y, params + out * in, out * sizeof *y);
+        kernels->gemv(out, in, params, in, x, y);
         if (l < net->layers - 1)
             kernels->tanh_forward(out, y);
         params += out * (in + 1);
@@ -1595,9 +1593,9 @@ static void upn__gradient(upn_ppo *ppo, const int *picks, int count)
 /* One Adam step on the mean gradient, shortened to max_gradient_norm if it is longer. */
 static void upn__descend(upn_ppo *ppo, double learning_rate)
 {
-    float squares;
-    upn__gemv(upn__kernels_for(ppo->actor.kernel), 1, ppo->parameters, ppo->gradient, 0,
-              ppo->gradient, NULL, 0, &squares, 1);
+    float squares = 0;
+    upn__kernels_for(ppo->actor.kernel)
+        ->gemv(1, ppo->parameters, ppo->gradient, 0, ppo->gradient, &squares);
     if (!upn__all_finite(&squares, 1))
         return;
     double gain = UPN__MIN(1.0 / ppo->minibatch_size,
@@ -2383,48 +2381,25 @@ UPN_API void upn_gemm_naive(const upn_product *p)
         }
 }
 
-static void upn__gemv(const upn__kernels *kernels, int n, int k, const float *w, ptrdiff_t w_row,
-                      const float *x, const float *bias, ptrdiff_t bias_step, float *y,
-                      ptrdiff_t y_step)
+/* For a C with one or two rows, which panels would waste. Its transpose may stand in for it, so
+   it has a column stride, as has D. Each element is a row of A dotted with a row of `bt`, B^T. */
+static void upn__gemm_by_dots(const upn__kernels *kernels, int m, int n, int k, upn_matrix a,
+                              upn_matrix bt, upn_matrix d, float *c, ptrdiff_t c_row,
+                              ptrdiff_t c_col)
 {
-    // eight rows at a time; at the end, the last row fills the gap
-    for (int first = 0; first < n; first += 8) {
-        int count = UPN__MIN(8, n - first);
-        const float *rows[8];
-        float dots[8];
-        for (int j = 0; j < 8; j++)
-            rows[j] = w + (first + UPN__MIN(j, count - 1)) * w_row;
-        kernels->dot8(k, x, rows, dots);
-        for (int j = first; j < first + count; j++)
-            y[j * y_step] = dots[j - first] + (bias ? bias[j * bias_step] : 0);
-    }
-}
-
-/* With one or two rows or columns in C, dot products waste less than panels would. They need A's
-   rows and B's columns to be contiguous, as in a forward pass. */
-static void upn__gemm_by_dots(const upn__kernels *kernels, const upn_product *p)
-{
-    if (p->m <= p->n)
-        for (int i = 0; i < p->m; i++)
-            upn__gemv(kernels, p->n, p->k, p->b.data, p->b.col, p->a.data + i * p->a.row,
-                      p->d ? p->d + i * p->d_row : NULL, 1, p->c + i * p->c_row, 1);
-    else
-        for (int j = 0; j < p->n; j++)
-            upn__gemv(kernels, p->m, p->k, p->a.data, p->a.row, p->b.data + j * p->b.col,
-                      p->d ? p->d + j : NULL, p->d_row, p->c + j, p->c_row);
-}
-
-/* Copies a panel of B so that its rows are contiguous. */
-static upn_matrix upn__pack(upn_matrix b, int k, int n, int width, float *packed)
-{
-    for (int j = 0; j < n; j++)
-        for (int l = 0; l < k; l++)
-            packed[l * width + j] = b.data[l * b.row + j * b.col];
-    return upn__rows(packed, width);
+    for (int i = 0; i < m; i++)
+        for (int first = 0; first < n; first += 64) {
+            float dots[64] = {0};
+            int count = UPN__MIN(64, n - first);
+            kernels->gemv(count, k, bt.data + first * bt.row, bt.row, a.data + i * a.row, dots);
+            for (int j = first; j < first + count; j++)
+                c[i * c_row + j * c_col] = dots[j - first] + d.data[i * d.row + j * d.col];
+        }
 }
 
 /* C is made in tall panels, a few vectors wide. A is never copied: kernels broadcast its elements
-   one at a time, so any strides will do. B is copied only if its rows are not contiguous. */
+   one at a time, so any strides will do. B's panel is copied into one piece if its rows are not
+   contiguous, or if it will be reused enough: spread out, it would crowd into a few cache sets. */
 UPN_API void upn_gemm(upn_kernel kernel, const upn_product *p)
 {
     const upn__kernels *kernels = upn__kernels_for(kernel);
@@ -2433,7 +2408,14 @@ UPN_API void upn_gemm(upn_kernel kernel, const upn_product *p)
         return;
     }
     if (p->a.col == 1 && p->b.row == 1 && UPN__MIN(p->m, p->n) <= 2) {
-        upn__gemm_by_dots(kernels, p);
+        const float zero = 0;
+        upn_matrix none = {&zero, 0, 0}, d = p->d ? upn__rows(p->d, p->d_row) : none;
+        upn_matrix bt = upn__transposed(p->b);
+        if (p->m <= p->n)
+            upn__gemm_by_dots(kernels, p->m, p->n, p->k, p->a, bt, d, p->c, p->c_row, 1);
+        else
+            upn__gemm_by_dots(kernels, p->n, p->m, p->k, bt, p->a, upn__transposed(d), p->c, 1,
+                              p->c_row);
         return;
     }
 
@@ -2451,8 +2433,10 @@ UPN_API void upn_gemm(upn_kernel kernel, const upn_product *p)
                 panel.a.data += i * p->a.row + l * p->a.col;
                 panel.b.data += l * p->b.row + j * p->b.col;
                 panel.c += i * p->c_row + j;
-                if (p->b.col != 1)
-                    panel.b = upn__pack(panel.b, panel.k, panel.n, width, packed);
+                if (p->b.col != 1 || (panel.m >= 48 && p->b.row > width)) {
+                    kernels->pack(panel.b, panel.k, panel.n, packed, width);
+                    panel.b = upn__rows(packed, width);
+                }
 
                 // the first slice of k starts from D, and later ones from the sum so far
                 if (l > 0) {
@@ -2541,15 +2525,27 @@ static void upn__panel_portable(const upn_product *p)
         upn_gemm_naive(p);
 }
 
-static void upn__dot8_portable(int k, const float *x, const float *const rows[8], float out[8])
+static void upn__pack_portable(upn_matrix from, int k, int n, float *to, int to_row)
 {
-    float sum[8] = {0};
-    for (int l = 0; l < k; l++) {
-        UPN__UNROLL
-        for (int r = 0; r < 8; r++)
-            sum[r] += rows[r][l] * x[l];
+    for (int l = 0; l < k; l++)
+        for (int j = 0; j < n; j++)
+            to[l * to_row + j] = from.data[l * from.row + j * from.col];
+}
+
+static void upn__gemv_portable(int n, int k, const float *w, ptrdiff_t w_row, const float *x,
+                               float *y)
+{
+    // four sums at once, since each addition waits for the one before
+    for (int j = 0; j < n; j++) {
+        const float *row = w + j * w_row;
+        float sum[4] = {0};
+        for (int l = 0; l < k / 4 * 4; l += 4)
+            for (int lane = 0; lane < 4; lane++)
+                sum[lane] += row[l + lane] * x[l + lane];
+        for (int l = k / 4 * 4; l < k; l++)
+            sum[0] += row[l] * x[l];
+        y[j] += (sum[0] + sum[1]) + (sum[2] + sum[3]);
     }
-    memcpy(out, sum, sizeof sum);
 }
 
 static void upn__tanh_forward_portable(int count, float *values)
@@ -2582,13 +2578,16 @@ static void upn__adam_portable(int count, float *w, const float *gradient, float
     }
 }
 
-static const upn__kernels upn__portable = {"portable",
-                                           8,
-                                           upn__panel_portable,
-                                           upn__dot8_portable,
-                                           upn__tanh_forward_portable,
-                                           upn__tanh_backward_portable,
-                                           upn__adam_portable};
+static const upn__kernels upn__portable = {
+    "portable",
+    8,
+    upn__panel_portable,
+    upn__pack_portable,
+    upn__gemv_portable,
+    upn__tanh_forward_portable,
+    upn__tanh_backward_portable,
+    upn__adam_portable,
+};
 
 #if defined(UPN__EMULATE)
 #define UPN__X86
@@ -2667,29 +2666,83 @@ UPN__AVX2 static void upn__panel_avx2(const upn_product *p)
         UPN__TILES(upn__tile_avx2, 1, 1);
 }
 
-UPN__AVX2 static void upn__dot8_avx2(int k, const float *x, const float *const rows[8],
-                                     float out[8])
+/* Turns four elements of each of eight columns into four rows. */
+UPN__AVX2 UPN__INLINE void upn__transpose_avx2(const float *from, ptrdiff_t col, float *to,
+                                               int to_row)
 {
-    __m256 sum[8];
+    __m256 in[4];
+    UPN__UNROLL
+    for (int j = 0; j < 4; j++)
+        in[j] = _mm256_insertf128_ps(_mm256_castps128_ps256(_mm_loadu_ps(from + j * col)),
+                                     _mm_loadu_ps(from + (j + 4) * col), 1);
+    __m256 low01 = _mm256_unpacklo_ps(in[0], in[1]), low23 = _mm256_unpacklo_ps(in[2], in[3]);
+    __m256 high01 = _mm256_unpackhi_ps(in[0], in[1]), high23 = _mm256_unpackhi_ps(in[2], in[3]);
+    _mm256_storeu_ps(to, _mm256_shuffle_ps(low01, low23, 0x44));
+    _mm256_storeu_ps(to + to_row, _mm256_shuffle_ps(low01, low23, 0xee));
+    _mm256_storeu_ps(to + 2 * to_row, _mm256_shuffle_ps(high01, high23, 0x44));
+    _mm256_storeu_ps(to + 3 * to_row, _mm256_shuffle_ps(high01, high23, 0xee));
+}
+
+UPN__AVX2 static void upn__pack_avx2(upn_matrix from, int k, int n, float *to, int to_row)
+{
+    int done = 0;
+    if (n % 8 == 0 && from.col == 1)
+        for (; done < k; done++)
+            for (int j = 0; j < n; j += 8)
+                _mm256_storeu_ps(to + done * to_row + j,
+                                 _mm256_loadu_ps(from.data + done * from.row + j));
+    else if (n % 8 == 0 && from.row == 1)
+        for (; done + 4 <= k; done += 4)
+            for (int j = 0; j < n; j += 8)
+                upn__transpose_avx2(from.data + done + j * from.col, from.col,
+                                    to + done * to_row + j, to_row);
+    if (done < k) {
+        _mm256_zeroupper();
+        from.data += done * from.row;
+        upn__pack_portable(from, k - done, n, to + done * to_row, to_row);
+    }
+}
+
+/* The dot products of x with some rows of w, in the first lanes. */
+UPN__AVX2 UPN__INLINE __m256 upn__dots_avx2(int rows, int k, const float *w, ptrdiff_t w_row,
+                                            const float *x)
+{
     const int whole = k / 8 * 8;
     const __m256i lanes = upn__lanes_avx2(k - whole);
-
+    __m256 sum[8];
     UPN__UNROLL
     for (int r = 0; r < 8; r++)
-        sum[r] = whole == k ? _mm256_setzero_ps()
-                            : _mm256_mul_ps(_mm256_maskload_ps(rows[r] + whole, lanes),
-                                            _mm256_maskload_ps(x + whole, lanes));
+        sum[r] = _mm256_setzero_ps();
     for (int l = 0; l < whole; l += 8) {
         UPN__UNROLL
-        for (int r = 0; r < 8; r++)
-            sum[r] = _mm256_fmadd_ps(_mm256_loadu_ps(rows[r] + l), _mm256_loadu_ps(x + l), sum[r]);
+        for (int r = 0; r < rows; r++)
+            sum[r] =
+                _mm256_fmadd_ps(_mm256_loadu_ps(w + r * w_row + l), _mm256_loadu_ps(x + l), sum[r]);
+    }
+    if (whole < k) {
+        UPN__UNROLL
+        for (int r = 0; r < rows; r++)
+            sum[r] = _mm256_fmadd_ps(_mm256_maskload_ps(w + r * w_row + whole, lanes),
+                                     _mm256_maskload_ps(x + whole, lanes), sum[r]);
     }
 
     // add across the lanes of all eight sums at once
     __m256 low = _mm256_hadd_ps(_mm256_hadd_ps(sum[0], sum[1]), _mm256_hadd_ps(sum[2], sum[3]));
     __m256 high = _mm256_hadd_ps(_mm256_hadd_ps(sum[4], sum[5]), _mm256_hadd_ps(sum[6], sum[7]));
-    _mm256_storeu_ps(out, _mm256_add_ps(_mm256_permute2f128_ps(low, high, 0x20),
-                                        _mm256_permute2f128_ps(low, high, 0x31)));
+    return _mm256_add_ps(_mm256_permute2f128_ps(low, high, 0x20),
+                         _mm256_permute2f128_ps(low, high, 0x31));
+}
+
+UPN__AVX2 static void upn__gemv_avx2(int n, int k, const float *w, ptrdiff_t w_row, const float *x,
+                                     float *y)
+{
+    int j = 0;
+    for (; j + 8 <= n; j += 8)
+        _mm256_storeu_ps(y + j, _mm256_add_ps(_mm256_loadu_ps(y + j),
+                                              upn__dots_avx2(8, k, w + j * w_row, w_row, x)));
+    for (; j < n; j++)
+        y[j] +=
+            _mm_cvtss_f32(_mm256_castps256_ps128(upn__dots_avx2(1, k, w + j * w_row, w_row, x)));
 }
 
 UPN__AVX2 static void upn__tanh_forward_avx2(int count, float *values)
@@ -2743,13 +2796,16 @@ UPN__AVX2 static void upn__adam_avx2(int count, float *w, const float *gradient,
     upn__adam_portable(count - i, w + i, gradient + i, m + i, v + i, step);
 }
 
-static const upn__kernels upn__avx2 = {"avx2",
-                                       16,
-                                       upn__panel_avx2,
-                                       upn__dot8_avx2,
-                                       upn__tanh_forward_avx2,
-                                       upn__tanh_backward_avx2,
-                                       upn__adam_avx2};
+static const upn__kernels upn__avx2 = {
+    "avx2",
+    16,
+    upn__panel_avx2,
+    upn__pack_avx2,
+    upn__gemv_avx2,
+    upn__tanh_forward_avx2,
+    upn__tanh_backward_avx2,
+    upn__adam_avx2,
+};
 
 /* ---- AVX-512: 32 registers of 16 floats ---- */
 
@@ -2821,13 +2877,16 @@ UPN__AVX512 static void upn__tanh_forward_avx512(int count, float *values)
 }
 
 /* The other loops wait on memory, so wider vectors would not help them. */
-static const upn__kernels upn__avx512 = {"avx512",
-                                         64,
-                                         upn__panel_avx512,
-                                         upn__dot8_avx2,
-                                         upn__tanh_forward_avx512,
-                                         upn__tanh_backward_avx2,
-                                         upn__adam_avx2};
+static const upn__kernels upn__avx512 = {
+    "avx512",
+    64,
+    upn__panel_avx512,
+    upn__pack_avx2,
+    upn__gemv_avx2,
+    upn__tanh_forward_avx512,
+    upn__tanh_backward_avx2,
+    upn__adam_avx2,
+};
 
 #endif /* UPN__X86 */
 #ifdef UPN__NEON
@@ -2876,23 +2935,19 @@ static void upn__panel_neon(const upn_product *whole)
     upn_gemm_naive(p);
 }
 
-static void upn__dot8_neon(int k, const float *x, const float *const rows[8], float out[8])
+static void upn__gemv_neon(int n, int k, const float *w, ptrdiff_t w_row, const float *x, float *y)
 {
-    const int whole = k / 4 * 4;
-    float32x4_t sum[8];
-    UPN__UNROLL
-    for (int r = 0; r < 8; r++)
-        sum[r] = vdupq_n_f32(0);
-    for (int l = 0; l < whole; l += 4) {
-        UPN__UNROLL
-        for (int r = 0; r < 8; r++)
-            sum[r] = vfmaq_f32(sum[r], vld1q_f32(rows[r] + l), vld1q_f32(x + l));
-    }
-    UPN__UNROLL
-    for (int r = 0; r < 8; r++) {
-        out[r] = vaddvq_f32(sum[r]);
-        for (int l = whole; l < k; l++)
-            out[r] += rows[r][l] * x[l];
+    for (int j = 0; j < n; j++) {
+        const float *row = w + j * w_row;
+        float32x4_t even = vdupq_n_f32(0), odd = even;
+        int l = 0;
+        for (; l + 8 <= k; l += 8) {
+            even = vfmaq_f32(even, vld1q_f32(row + l), vld1q_f32(x + l));
+            odd = vfmaq_f32(odd, vld1q_f32(row + l + 4), vld1q_f32(x + l + 4));
+        }
+        y[j] += vaddvq_f32(vaddq_f32(even, odd));
+        for (; l < k; l++)
+            y[j] += row[l] * x[l];
     }
 }
 
@@ -2942,13 +2997,16 @@ static void upn__adam_neon(int count, float *w, const float *gradient, float *m,
     upn__adam_portable(count - i, w + i, gradient + i, m + i, v + i, step);
 }
 
-static const upn__kernels upn__neon = {"neon",
-                                       16,
-                                       upn__panel_neon,
-                                       upn__dot8_neon,
-                                       upn__tanh_forward_neon,
-                                       upn__tanh_backward_neon,
-                                       upn__adam_neon};
+static const upn__kernels upn__neon = {
+    "neon",
+    16,
+    upn__panel_neon,
+    upn__pack_portable,
+    upn__gemv_neon,
+    upn__tanh_forward_neon,
+    upn__tanh_backward_neon,
+    upn__adam_neon,
+};
 
 #endif /* UPN__NEON */
 

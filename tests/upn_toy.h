@@ -102,19 +102,29 @@ static inline simprior_env toy_env(toy_rules *rules)
     return (simprior_env){2, 1, 1, 10, rules, toy_open, toy_close, toy_reset, toy_step};
 }
 
-/* Small enough to train in a moment. The horizon cuts episodes in the middle. */
+/* Small enough to train in a moment. The horizon cuts episodes in the middle. No field is a default,
+   since fixtures/toy-v1.checkpoint holds two iterations of toy_config(4). */
 static inline upn_ppo_config toy_config(int iterations)
 {
-    upn_ppo_config config = upn_ppo_default_config();
-    config.hidden[0] = config.hidden[1] = 16;
-    config.envs = 20;
-    config.horizon = 27;
-    config.minibatch = 270;
-    config.learning_rate = 1e-2;
-    config.steps = (int64_t)iterations * config.envs * config.horizon;
-    config.workers.threads = 1;
-    config.environment = "toy";
-    return config;
+    return (upn_ppo_config){
+        .steps = (int64_t)iterations * 20 * 27,
+        .seed = 1,
+        .hidden_layers = 2,
+        .hidden = {16, 16},
+        .envs = 20,
+        .horizon = 27,
+        .epochs = 5,
+        .minibatch = 270,
+        .learning_rate = 1e-2,
+        .gamma = 0.99,
+        .lambda = 0.95,
+        .clip = 0.2,
+        .value_weight = 0.5,
+        .max_gradient_norm = 0.5,
+        .initial_log_std = -0.2,
+        .environment = "toy",
+        .workers = {.threads = 1, .ranks = 1},
+    };
 }
 
 static inline upn_ppo *toy_trainer(const upn_ppo_config *config, const simprior_env *env,

@@ -1,1 +1,53 @@
-# Benchmarks. The Makefile includes this file. Run them on a quiet machine.
+# Benchmarks. The Makefile includes this file. Those that take times need a quiet machine.
+
+BENCH  := $(BUILD)/tests/bench
+PEERS  := $(abspath $(BUILD))/peers
+PYTHON := $(PEERS)/bin/python -B
+.PHONY: bench bench-learning bench-search bench-scale bench-peers peers \
+	peers-gemm peers-ppo peers-gp peers-quality
+
+bench: ## Training and the prior against a bare mj_step loop; GFLOP/s by kernel
+	@.ci/install tools tests
+	@+$(AGAIN) $(BENCH)/hopper $(BENCH)/gemm
+	@$(BENCH)/gemm && echo && $(BENCH)/hopper
+
+bench-learning: tools ## Hopper's training return after 2e6 steps, on five seeds
+	@for seed in 1 2 3 4 5; do printf 'seed %d: ' $$seed && \
+		$(BUILD)/upn train --env hopper --steps 2e6 --seed $$seed -o $(BUILD)/learning.upn 2>/dev/null || exit; done
+
+bench-search: $(BENCH)/tables ## The three searches on the Hopper and Cheetah tables
+	@$<
+
+bench-scale: tools $(BENCH)/ppo_driver ## Time and memory at the usual size and at ten times it
+	@.ci/install time
+	@python3 -B tests/bench/scale.py
+
+bench-peers: ## Against OpenBLAS, MKL, PyTorch, Stable-Baselines3, BoTorch and Optuna
+	@+$(MAKE) --no-print-directory -j1 -k peers-gemm peers-ppo peers-gp peers-quality
+
+# The peers come from conda-forge. OpenBLAS has a folder of its own, as PyTorch's BLAS is MKL.
+peers: $(PEERS)/bin/python $(PEERS)-openblas/lib/libopenblas.so.0
+	@.ci/install tools tests
+
+$(PEERS)/bin/python:
+	micromamba create -y -q -p $(PEERS) -c conda-forge python=3.11 'pytorch=*=cpu_mkl*' botorch optuna \
+		greenlet stable-baselines3 gymnasium mujoco-python imageio scipy matplotlib-base mkl-devel
+
+$(PEERS)-openblas/lib/libopenblas.so.0:
+	micromamba create -y -q -p $(PEERS)-openblas -c conda-forge 'libopenblas=*=pthreads*'
+
+# Each library is left to choose its own kernel.
+peers-gemm: peers $(BENCH)/gemm
+	@env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE OPENBLAS_NUM_THREADS=1 MKL_THREADING_LAYER=sequential \
+		$(BENCH)/gemm $(PEERS)-openblas/lib/libopenblas.so.0 $(PEERS)/lib/libmkl_rt.so
+
+peers-ppo: peers tools
+	@+$(AGAIN) BUILD=$(BUILD)/on-peers MUJOCO_DIR=$(PEERS) $(BUILD)/on-peers/tests/bench/ppo_driver
+	@$(PYTHON) tests/bench/ppo_speed.py
+
+peers-gp: peers tools $(BENCH)/gp_driver
+	@$(PYTHON) tests/bench/gpbo_speed.py
+	@$(PYTHON) tests/bench/gp_speed.py
+
+peers-quality: peers $(BENCH)/gp_driver
+	@$(PYTHON) tests/bench/gp_quality.py

@@ -59,10 +59,10 @@ static double compare(const rival *rivals, int count, int pass, int rows, int in
     for (int repeat = 0; repeat < REPEATS; repeat++)
         for (int r = 0; r < count; r++) {
             multiply(&rivals[r], p, pass == 1, pass == 0);
-            double start = now();
+            double start = read_clock(CLOCK_PROCESS_CPUTIME_ID);
             for (int call = 0; call < calls; call++)
                 multiply(&rivals[r], p, pass == 1, pass == 0);
-            speeds[r][repeat] = flop * calls / (now() - start) / 1e9;
+            speeds[r][repeat] = flop * calls / (read_clock(CLOCK_PROCESS_CPUTIME_ID) - start) / 1e9;
         }
 
     double ours = 0, theirs = 0;

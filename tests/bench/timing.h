@@ -6,11 +6,16 @@
 #include <stdlib.h>
 #include <time.h>
 
-static inline double now(void)
+static inline double read_clock(clockid_t which)
 {
     struct timespec t;
-    clock_gettime(CLOCK_MONOTONIC, &t);
+    clock_gettime(which, &t);
     return (double)t.tv_sec + 1e-9 * (double)t.tv_nsec;
+}
+
+static inline double now(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
 }
 
 static inline int ascending(const void *a, const void *b)

@@ -1,0 +1,39 @@
+/* A libFuzzer target for the checkpoint reader. It repairs the frame so as to get past the checksum,
+ * trains on from whatever opens, and requires a policy that opens too. */
+#define UPN_IMPLEMENTATION
+#include "upn.h"
+
+#include "../upn_toy.h"
+
+static void try_checkpoint(const void *bytes, size_t size)
+{
+    toy_rules rules = TOY_RULES;
+    simprior_env env = toy_env(&rules);
+    upn_ppo_config config = toy_config(4);
+    upn_ppo *ppo;
+    upn_error error;
+    if (upn_ppo_resume(bytes, size, &config, &env, &ppo, &error) != UPN_OK)
+        return;
+
+    const upn_policy *policy;
+    double steps[UPN_CURVE_POINTS], returns[UPN_CURVE_POINTS];
+    upn_ppo_iterate(ppo);
+    upn_ppo_curve(ppo, steps, returns);
+    bytes = upn_policy_bytes(upn_ppo_policy(ppo), &size);
+    if (!is_finite(upn_ppo_stats(ppo).recent_return) ||
+        upn_policy_view(bytes, size, &policy, NULL) != UPN_OK)
+        abort();
+    upn_ppo_destroy(ppo);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    void *bytes = memcpy(malloc(size), data, size);
+    try_checkpoint(bytes, size);
+    if (size >= sizeof(upn__frame)) {
+        upn__seal(bytes, &upn__checkpoint_format, size);
+        try_checkpoint(bytes, size);
+    }
+    free(bytes);
+    return 0;
+}

@@ -1,0 +1,23 @@
+# libFuzzer on each file reader. The Makefile includes this file. Findings go to build/fuzz/.
+
+FUZZ_SECONDS ?= 180
+READERS      := policy checkpoint study table
+SEEDS_policy     := tests/fixtures/*.upn
+SEEDS_checkpoint := tests/fixtures/*.checkpoint
+SEEDS_study      := tests/fixtures/*.study
+SEEDS_table      := tests/fixtures/*.csv
+.PHONY: fuzz $(addprefix fuzz-,$(READERS))
+
+fuzz: ## Fuzz each reader for FUZZ_SECONDS; `make fuzz-policy` fuzzes one
+	@+$(AGAIN) $(addprefix fuzz-,$(READERS))
+
+$(addprefix fuzz-,$(READERS)): fuzz-%:
+	@.ci/install tools tests fuzz
+	@+$(MAKE) --no-print-directory BUILD=$(BUILD)/fuzz/$* CC=clang \
+		CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' $(BUILD)/fuzz/$*/fuzz-$*
+	@mkdir -p $(BUILD)/fuzz/$*/corpus && cp $(SEEDS_$*) $(BUILD)/fuzz/$*/corpus
+	cd $(BUILD)/fuzz/$* && ./fuzz-$* -max_total_time=$(FUZZ_SECONDS) -verbosity=0 -print_final_stats=1 corpus
+
+$(BUILD)/fuzz-study: $(BUILD)/obj/examples/gpbo/study.o $(BUILD)/obj/examples/gpbo/search.o
+$(BUILD)/fuzz-%: tests/fuzz/%.c $(COMMON) $(BUILD)/libsimprior.a
+	@$(COMPILE) $(POSIX) -fsanitize=fuzzer $< $(filter %.o,$^) $(filter %.a,$^) -lcmocka $(TOOL_LIBS) -o $@

@@ -1,0 +1,60 @@
+# Other processors, compilers, flags and MuJoCo versions. The Makefile includes this file.
+
+PORTS := ofast tsan mujoco3 aarch64 i386 mingw cortex-m
+.PHONY: portability $(addprefix port-,$(PORTS))
+
+portability: ## Test every port below; `make port-aarch64` tests one
+	@for port in $(PORTS); do echo "== $$port" && $(MAKE) --no-print-directory port-$$port || exit; done
+
+# The C tests and the tools' tests, built in a folder named after the port.
+SUITE = $(AGAIN) -O BUILD=$(BUILD)/$@ WERROR=-Werror $(addprefix run-,$(TOOL_TESTS) $(C_TESTS))
+
+port-ofast:
+	@+$(SUITE) CFLAGS=-Ofast
+
+port-tsan:
+	@+TSAN_OPTIONS=halt_on_error=1 $(SUITE) CFLAGS='-O1 -g1 -fsanitize=thread'
+
+$(BUILD)/mujoco3/include/mujoco:
+	micromamba create -y -q -p $(abspath $(BUILD))/mujoco3 -c conda-forge 'libmujoco>=3'
+
+port-mujoco3: $(BUILD)/mujoco3/include/mujoco
+	@+$(SUITE) run-test_headers MUJOCO_DIR=$(abspath $(BUILD))/mujoco3
+
+$(BUILD)/sysroot-%/ready:
+	@tests/portability/sysroot.sh $* $(@D)
+.PRECIOUS: $(BUILD)/sysroot-%/ready
+
+# $(call cross,DEBIAN ARCHITECTURE,COMPILER PREFIX,LIBRARY FOLDER)
+sysroot = $(abspath $(BUILD))/sysroot-$(1)
+folders = $(sysroot)/usr/lib/$(3):$(sysroot)/lib/$(3)
+cross   = CC=$(2)-gcc AR=$(2)-ar CPPFLAGS='-idirafter $(sysroot)/usr/include' \
+	LDFLAGS='-L$(sysroot)/usr/lib/$(3) -L$(sysroot)/lib/$(3) -Wl,--disable-new-dtags,-rpath,$(folders)'
+
+port-aarch64: $(BUILD)/sysroot-arm64/ready
+	@.ci/install cross
+	@+$(SUITE) $(call cross,arm64,aarch64-linux-gnu,aarch64-linux-gnu) RUN="qemu-aarch64 -L $(abspath $(<D))"
+
+port-i386: $(BUILD)/sysroot-i386/ready
+	@.ci/install cross
+	@+$(SUITE) $(call cross,i386,i686-linux-gnu,i386-linux-gnu) RUN=$(abspath $(<D))/lib/ld-linux.so.2
+
+port-mingw:
+	@.ci/install cross && mkdir -p $(BUILD)/$@
+	for source in examples/own_env.c examples/bayes_opt.c; do \
+		x86_64-w64-mingw32-gcc -std=c99 $(WARN) -Werror -O2 -I. $$source -pthread \
+			-o $(BUILD)/$@/$$(basename $$source .c).exe || exit; done
+	x86_64-w64-mingw32-gcc -std=c99 $(WARN) -Werror -O2 -shared -DKSPRIOR_IMPLEMENTATION \
+		-x c ksprior.h -o $(BUILD)/$@/ksprior.dll
+
+# No system calls are linked, so any use of a heap or a file would be an undefined symbol.
+port-cortex-m:
+	@.ci/install cross && mkdir -p $(BUILD)/$@
+	arm-none-eabi-gcc -std=c99 $(WARN) -Werror -Os -mcpu=cortex-m4 -mthumb -mfloat-abi=hard \
+		-ffunction-sections -fdata-sections -fstack-usage -I. tests/portability/firmware.c \
+		--specs=nano.specs -nostartfiles -Wl,--gc-sections,-e,main -lm -o $(BUILD)/$@/firmware.elf
+	@arm-none-eabi-size $(BUILD)/$@/firmware.elf
+	@echo "of which the policy: $$(wc -c < tests/fixtures/hopper2-v1.upn) bytes"
+	@arm-none-eabi-nm $(BUILD)/$@/firmware.elf | awk 'NR == FNR { linked[$$3]; next } \
+		{ sub(/.*:/, "", $$1) } $$1 in linked { sum += $$2 } \
+		END { print "stack, if every linked function were nested:", sum, "bytes" }' - $(BUILD)/$@/*.su
