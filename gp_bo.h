@@ -1,4 +1,136 @@
-/* gp_bo.h: Bayesian optimisation with priors from simulation. MIT licence; see LICENSE in simprior. */
+/* gp_bo.h: Bayesian optimisation for when every trial is dear, with priors from simulation.
+   MIT licence; see LICENSE in simprior.
+
+   You ask for a setting, try it, and tell the search how it went. A Gaussian process (GP) models
+   the results, and the next setting is the one with the greatest expected improvement. The GP,
+   expected improvement and L-BFGS-B can also be used alone. It needs C99 or C++, libc and libm.
+
+   QUICK START
+
+   Define GP_BO_IMPLEMENTATION in one source file before including this header, and link with -lm.
+
+   ```c
+   #define GP_BO_IMPLEMENTATION
+   #include "gp_bo.h"
+   #include <stdio.h>
+
+   int main(void)
+   {
+       double low[] = {0, 10}, high[] = {1, 50}, x[2];
+       gpbo_config config = gpbo_default_config(2, low, high);
+       gpbo_search *search;
+       gpbo_error error;
+       gpbo_status status = gpbo_create(&config, &search, &error);
+
+       for (int trial = 0; trial < 20 && status == GPBO_OK; trial++) {
+           status = gpbo_ask(search, x, &error);
+           if (status == GPBO_OK)
+               status = gpbo_tell(search, x, x[0] * (1 - x[0]) * x[1] * (60 - x[1]), &error);
+       }
+
+       gpbo_result best;
+       if (status == GPBO_OK)
+           status = gpbo_best(search, &best, &error);
+       if (status == GPBO_OK)
+           printf("%.2f, %.0f gives %.0f\n", best.params[0], best.params[1], best.predicted);
+       else
+           puts(error.message);
+       gpbo_destroy(search);
+       return status != GPBO_OK;
+   }
+   ```
+
+   METHODS
+
+   GPBO_METHOD_NONE starts from three random settings, then fits a Matern 5/2 GP with a length for
+   each axis, and learns the noise. It recommends the tried setting that the model trusts most.
+
+   GPBO_METHOD_PAPER is Algorithm 2 of "Fast Model-based Policy Search for Universal Policy
+   Networks". Give it config.prior: a mean and a variance for each simulated setting, such as
+   ksprior.h makes. Each is one more noisy observation for an RBF GP. It recommends the best value
+   observed.
+
+   TRIALS ON A REAL SYSTEM
+
+   - Tell the setting that really ran. You need not ask first, so earlier trials can be entered.
+   - To save a search, save its config and trials. Telling them again restores it exactly.
+   - Proposals treat a crash as a value below all others, and its setting is never recommended.
+     Predictions leave crashes out: they are of the value if the trial does not crash.
+   - A wild value, such as a huge penalty, is drawn in to just beyond the others, and so are
+     predictions near it.
+   - After five trials in one spot, the search looks somewhere new before it goes back.
+   - config.max_step keeps proposals near settings that have returned a value. It has nothing to go
+     by before the first, so begin by telling a setting that you know to be safe.
+   - config.candidates limits proposals and the recommendation to a list. None is tried twice while
+     an untried one is in reach. A trial within 1% of each range of a candidate has tried it.
+   - When result.expected_gain is no longer worth a trial, stop. It runs low in the first few.
+
+   THE PARTS ALONE
+
+   This fits a GP to five points, then finds the minimum of its mean with L-BFGS-B.
+
+   ```c
+   #define GP_BO_IMPLEMENTATION
+   #include "gp_bo.h"
+   #include <stdio.h>
+
+   static double posterior_mean(const double *x, double *gradient, void *gp)
+   {
+       double mean, variance;
+       gpbo_gp_predict((gpbo_gp *)gp, x, &mean, &variance, gradient, NULL);
+       return mean;
+   }
+
+   int main(void)
+   {
+       double xs[] = {0, 0.25, 0.5, 0.75, 1}, ys[] = {4, 1, 0.5, 2, 6};
+       gpbo_gp_config data = gpbo_gp_default_config(1, 5, xs, ys);
+       gpbo_gp *gp;
+       if (gpbo_gp_create(&data, &gp, NULL) != GPBO_OK)
+           return 1;
+
+       double low = 0, high = 1, x = 0.9;
+       gpbo_lbfgsb_config problem = gpbo_lbfgsb_default_config(1, posterior_mean, gp);
+       problem.low = &low;
+       problem.high = &high;
+       gpbo_lbfgsb_result result;
+       gpbo_status status = gpbo_lbfgsb(&problem, &x, &result, NULL);
+       if (status == GPBO_OK)
+           printf("the mean is least, %.2f, at %.2f\n", result.value, x);
+       gpbo_gp_destroy(gp);
+       return status != GPBO_OK;
+   }
+   ```
+
+   MACROS
+
+   GP_BO_IMPLEMENTATION                     compile the implementation here
+   GP_BO_STATIC                             make every function static
+   GP_BO_MALLOC(size), GP_BO_FREE(pointer)  replace malloc and free
+   GP_BO_NO_SIMD                            leave out the AVX2 loops, which are chosen at run time
+
+   LIMITS
+
+   The GPBO_MAX_ macros below are checked before anything is allocated. Fitting n points (trials and
+   prior rows) takes time in proportion to n^3, and 16 n^2 bytes. A search or a GP serves one thread
+   at a time; separate ones share nothing. Results repeat bit for bit with one build on one kind of
+   processor.
+
+   SECTIONS
+
+   [api]        declarations
+   [base]       errors, numbers and memory
+   [lbfgsb]     L-BFGS-B
+   [ei]         expected improvement
+   [cholesky]   Cholesky factor and inverse
+   [gp]         Gaussian process
+   [trials]     a search and its trials: candidates, crashes, wild values
+   [models]     the methods' models
+   [propose]    choosing the next trial
+   [recommend]  choosing the best setting
+   [search]     ask and tell
+   [simd]       the inner loops
+*/
 #ifndef GP_BO_H
 #define GP_BO_H
 
@@ -29,6 +161,8 @@ extern "C" {
 #define GPBO_MAX_MAGNITUDE 1e100   /* of any number given, so that squares stay finite */
 #define GPBO_MAX_SIMILAR 5         /* worlds named in a result */
 
+#define GPBO_UNKNOWN_NOISE (-1.0) /* in place of a variance: learn it from the data */
+
 typedef enum {
     GPBO_OK = 0,
     GPBO_ERROR_ARGUMENT, /* a bad field or argument, which the message names */
@@ -58,8 +192,9 @@ typedef struct {
     const double *points;   /* [rows][dims], in the units of the bounds */
     const double *mean;     /* [rows] return over the worlds */
     const double *variance; /* [rows] its variance */
-    double gap_variance;    /* the paper's epsilon, as a share of the returns' variance */
-    double trial_variance;  /* the paper's sigma_r^2, likewise; for trials told without an sd */
+    double gap_variance; /* the paper's epsilon, over the variance of means and values; default 1 */
+    double trial_variance; /* its sigma_r^2 likewise, for trials told without an sd. The default,
+                               GPBO_UNKNOWN_NOISE, learns it */
 } gpbo_prior;
 
 /* The table of GPBO_METHOD_WORLDS. */
@@ -90,7 +225,7 @@ typedef struct {
     double params[GPBO_MAX_DIMS]; /* the recommended setting */
     int trial;                    /* a trial that ran it, or -1 */
     double predicted, sd;         /* its value by the model, and how unsure that is */
-    double expected_gain;         /* the expected improvement of the next proposal; never < 0 */
+    double expected_gain;         /* the improvement to expect from one more trial */
 
     double observed_params[GPBO_MAX_DIMS]; /* the trial with the best value, lucky or not */
     int observed_trial;
@@ -148,8 +283,6 @@ typedef struct {
     double noise_variance;         /* of each observation whose own is not known */
     double lengths[GPBO_MAX_DIMS]; /* the kernel's length along each axis */
 } gpbo_hyper;
-
-#define GPBO_UNKNOWN_NOISE (-1.0)
 
 typedef struct {
     int dims, count;
@@ -1241,28 +1374,27 @@ static double gpbo__log_prior(const double *theta, int dims, double *gradient)
     double common = 0, by_common = 0;
     for (int k = 0; k < dims; k++)
         common += theta[GPBO__LENGTHS + k] / dims;
-    double sum = gpbo__log_normal(common, gpbo__usual_log_length(dims), 0.7, &by_common);
+    double sum = gpbo__log_normal(common, gpbo__usual_log_length(dims), 0.5, &by_common);
     for (int k = GPBO__LENGTHS; k < GPBO__LENGTHS + dims; k++) {
-        sum += gpbo__log_normal(theta[k], common, 0.7, &gradient[k]);
+        sum += gpbo__log_normal(theta[k], common, 0.5, &gradient[k]);
         gradient[k] += by_common / dims;
     }
-    sum += gpbo__log_normal(theta[GPBO__SIGNAL], 0, 1, &gradient[GPBO__SIGNAL]);
+    sum += gpbo__log_normal(theta[GPBO__SIGNAL], 0.5, 1, &gradient[GPBO__SIGNAL]);
     return sum + gpbo__log_normal(theta[GPBO__NOISE], -5, 3, &gradient[GPBO__NOISE]);
 }
 
-// The most probable constant mean given K, under a normal prior: generalised least squares.
+// The most probable constant mean given K, under a unit normal prior. Returns that prior's log.
 static double gpbo__learn_mean(gpbo_gp *gp)
 {
     const gpbo__factor *f = &gp->factor;
-    double *white_ones = gp->alpha, unused = 0;
+    double *white_ones = gp->alpha;
     for (int i = 0; i < f->size; i++)
         gp->work[i] = 1;
     gpbo__times(f, f->whitener, gp->work, white_ones);
     gpbo__times(f, f->whitener, gp->y, gp->white);
-    double precision = 1 / gpbo__square(1);
-    gp->hyper.mean = (f->loops->dot(white_ones, gp->white, f->size) + 0 * precision) /
-                     (f->loops->dot(white_ones, white_ones, f->size) + precision);
-    return gpbo__log_normal(gp->hyper.mean, 0, 1, &unused);
+    gp->hyper.mean = f->loops->dot(white_ones, gp->white, f->size) /
+                     (f->loops->dot(white_ones, white_ones, f->size) + 1);
+    return -gpbo__square(gp->hyper.mean) / 2;
 }
 
 static void gpbo__set_hyper(gpbo_gp *gp, const double *theta)
@@ -1290,7 +1422,7 @@ static double gpbo__fit_loss(const double *theta, double *gradient, void *user)
     return -log_posterior / gp->count;
 }
 
-#define GPBO__LEAST_NOISE 1e-7 // of a learned GP, as a share of y's variance
+#define GPBO__LEAST_NOISE 1e-7 // a learned GP's jitter, as a share of y's variance
 
 static void gpbo__learn_hyper(gpbo_gp *gp)
 {
@@ -1341,14 +1473,19 @@ static int gpbo__factor_guarded(gpbo_gp *gp, double max_condition)
     }
 }
 
-// Choose the centre and scale of y. Values that are all equal take their scale from their noise.
+// Choose the centre and scale of y. If every value is known to be noisy, the scale is no finer.
 static void gpbo__choose_scale(gpbo_gp *gp, const gpbo_gp_config *c)
 {
     double variance = c->hyper.signal_variance;
-    gp->center = c->learn ? gpbo__moments(c->y, c->count, &variance) : c->hyper.mean;
-    for (int i = 0; i < c->count && c->noise && variance <= 0; i++)
-        variance = c->noise[i];
-    gp->scale = variance > 0 ? sqrt(variance) : gpbo__max(fabs(gp->center), 1);
+    gp->center = c->hyper.mean;
+    if (c->learn) {
+        double least_noise = c->noise ? c->noise[0] : 0;
+        for (int i = 1; c->noise && i < c->count; i++)
+            least_noise = gpbo__min(least_noise, c->noise[i]);
+        gp->center = gpbo__moments(c->y, c->count, &variance);
+        variance = gpbo__max(variance, least_noise);
+    }
+    gp->scale = variance > 1e-250 ? sqrt(variance) : gpbo__max(fabs(gp->center), 1);
 }
 
 static void gpbo__load_data(gpbo_gp *gp, const gpbo_gp_config *c)
@@ -1417,18 +1554,25 @@ static void gpbo__kernel_gradient(gpbo_gp *gp, const double *scaled, const doubl
     }
 }
 
-// With k the covariance of x with the data: mean = k'alpha and variance = k(x, x) - |V k|^2.
+// The posterior mean is the prior's plus k'alpha, where k is the covariance of x with the data.
+static double gpbo__gp_mean(gpbo_gp *gp, const double *x, double *scaled)
+{
+    const gpbo__factor *f = &gp->factor;
+    gpbo__correlate(gp, x, gpbo__span(0, f->size), scaled);
+    double shift = gp->hyper.signal_variance * f->loops->dot(gp->value, gp->alpha, f->size);
+    return gp->center + gp->scale * (gp->hyper.mean + shift);
+}
+
+// The posterior variance is the prior's less |V k|^2.
 GPBO_API void gpbo_gp_predict(gpbo_gp *gp, const double *x, double *mean, double *variance,
                               double *mean_gradient, double *variance_gradient)
 {
     const gpbo__factor *f = &gp->factor;
     double scaled[GPBO_MAX_DIMS], signal = gp->hyper.signal_variance;
-    gpbo__correlate(gp, x, gpbo__span(0, f->size), scaled);
+    *mean = gpbo__gp_mean(gp, x, scaled);
     gpbo__times(f, f->whitener, gp->value, gp->white);
-    double shift = signal * f->loops->dot(gp->value, gp->alpha, f->size);
     double explained = signal * f->loops->dot(gp->white, gp->white, f->size);
     double prior_variance = gp->scale * gp->scale * signal;
-    *mean = gp->center + gp->scale * (gp->hyper.mean + shift);
     *variance = prior_variance * gpbo__max(1 - explained, 1e-14);
 
     if (variance_gradient) {
@@ -1443,7 +1587,7 @@ GPBO_API void gpbo_gp_predict(gpbo_gp *gp, const double *x, double *mean, double
 // The log of the expected improvement on `best` at x, and its gradient unless that is NULL.
 static double gpbo__gp_log_ei(gpbo_gp *gp, const double *x, double best, double *gradient)
 {
-    double mean, variance, by_mean, by_sd, variance_gradient[GPBO_MAX_DIMS];
+    double mean, variance, by_mean, by_sd, variance_gradient[GPBO_MAX_DIMS] = {0};
     gpbo_gp_predict(gp, x, &mean, &variance, gradient, gradient ? variance_gradient : NULL);
     double sd = sqrt(variance), value = gpbo_log_ei(mean, sd, best, &by_mean, &by_sd);
     for (int k = 0; gradient && k < gp->dims; k++)
@@ -1531,6 +1675,14 @@ typedef enum {
     GPBO__OUTSIDE // of a candidate that is not within the bounds
 } gpbo__state;
 
+/* To steer proposals away, a crash counts as a low value. But that cliff would drag down the safe
+   settings beside it, so the model that predicts and recommends leaves crashes out. */
+typedef enum {
+    GPBO__STALE,
+    GPBO__TO_STEER,
+    GPBO__TO_JUDGE
+} gpbo__purpose;
+
 // A trial that returned a value or crashed. Void trials are only counted.
 typedef struct {
     int number;    // its place among all trials told
@@ -1552,6 +1704,7 @@ struct gpbo_search {
     gpbo__state *candidate_states;
 
     int told, count, returned; // trials: all; those that are not void; those with a value
+    int varied;                // whether their values are not all equal
     gpbo__trial *trials;       // [count]
     double *params;            // [count][dims] as told
 
@@ -1561,14 +1714,14 @@ struct gpbo_search {
     double prior_worst, prior_best; // the range of values that the prior expects
 
     // What follows from the trials, worked out when it is first needed.
-    int fitted, proposed;
+    gpbo__purpose fitted;
     gpbo_gp *gp;
     double incumbent; // the value that a trial has to improve on
-    double proposal[GPBO_MAX_DIMS];
 
     // Scratch space.
-    double *paper_noise; // [rows + count]
-    double start_score;
+    double *paper_noise;   // [rows + count]
+    int exploring;         // whether the choice being made goes by chance, not by the model
+    double start_score;    // of the climb under way
     gpbo__ranked *ranking; // [GPBO_MAX_TRIALS]
     int *anchors;          // [GPBO_MAX_TRIALS]
     gpbo__solver solver;
@@ -1641,10 +1794,11 @@ static void gpbo__add_trial(gpbo_search *s, const double *params, int crashed, d
             ((candidate >= 0 && other->candidate == candidate) ||
              gpbo__distance(s, point, gpbo__trial_point(s, t)) < GPBO__SAME_POINT))
             other->safe = trial.safe = 0;
+        s->varied |= !crashed && !other->crashed && other->value != trial.value;
     }
     s->trials[s->count++] = trial;
     s->returned += !crashed;
-    s->fitted = s->proposed = 0;
+    s->fitted = GPBO__STALE;
 }
 
 // Put the distinct values of the trials in s->ranking, lowest first, and count them.
@@ -1690,8 +1844,8 @@ static gpbo__range gpbo__tame_values(const gpbo_search *s, int distinct)
 }
 
 /* Give each trial the value and noise that models see. A wild value would flatten all others, so it
-   is drawn in to just beyond them. A crash counts as a value just below all others. */
-static void gpbo__prepare_values(gpbo_search *s)
+   is drawn in to just beyond them. A crash is left out by giving it overwhelming noise. */
+static void gpbo__prepare_values(gpbo_search *s, gpbo__purpose purpose)
 {
     double worst = s->prior_worst, best = s->prior_best, spread = best - worst;
     if (s->returned > 0) {
@@ -1700,15 +1854,15 @@ static void gpbo__prepare_values(gpbo_search *s)
         best = s->ranking[tame.to - 1].key;
         spread = gpbo__spread(s, tame.from, tame.to - 1);
     }
-    double beyond = 0.5 * (spread > 0 ? spread : gpbo__max(fabs(worst), 1));
-    double crash = (s->rows > 0 ? gpbo__min(worst, s->prior_worst) : worst) - beyond;
+    spread = spread > 0 ? spread : gpbo__max(fabs(worst), 1);
+    double below = (s->rows > 0 ? gpbo__min(worst, s->prior_worst) : worst) - spread / 10;
+    double above = best + spread / 2;
     for (int t = 0; t < s->count; t++) {
         const gpbo__trial *trial = &s->trials[t];
-        double tamed = trial->value < worst  ? crash
-                       : trial->value > best ? best + beyond
-                                             : trial->value;
-        s->y[s->rows + t] = trial->crashed ? crash : tamed;
-        s->noise[s->rows + t] = trial->noise;
+        int left_out = trial->crashed && purpose == GPBO__TO_JUDGE;
+        double value = trial->value > best ? above : trial->value;
+        s->y[s->rows + t] = trial->crashed || trial->value < worst ? below : value;
+        s->noise[s->rows + t] = left_out ? 1e8 * spread * spread : trial->noise;
     }
 }
 
@@ -1729,11 +1883,9 @@ static int gpbo__best_observed(const gpbo_search *s, int safe_only)
 // The best posterior mean over the first `count` points that the GP learned from.
 static double gpbo__best_mean(gpbo_search *s, int count)
 {
-    double best = -GPBO__HUGE, mean, variance;
-    for (int i = 0; i < count; i++) {
-        gpbo_gp_predict(s->gp, s->x + i * s->config.dims, &mean, &variance, NULL, NULL);
-        best = gpbo__max(best, mean);
-    }
+    double best = -GPBO__HUGE, scaled[GPBO_MAX_DIMS];
+    for (int i = 0; i < count; i++)
+        best = gpbo__max(best, gpbo__gp_mean(s->gp, s->x + i * s->config.dims, scaled));
     return best;
 }
 
@@ -1748,17 +1900,19 @@ static gpbo_status gpbo__fit_none(gpbo_search *s, gpbo_error *error)
     return GPBO_OK;
 }
 
-/* `paper`: Algorithm 2 of Semage et al. One RBF GP takes the prior's rows and the trials, with the
-   noise of their equation 2: a row's variance plus epsilon, and sigma_r^2 for a trial. */
+/* `paper`: the paper's Algorithm 2. One RBF GP takes the prior's rows and the trials, with the
+   noise of its equation 2: a row's variance plus epsilon, and sigma_r^2 for a trial. */
 static gpbo_status gpbo__fit_paper(gpbo_search *s, gpbo_error *error)
 {
+    const gpbo_prior *prior = &s->config.prior;
     int count = s->rows + s->count;
     double variance, *noise = s->paper_noise;
     gpbo__moments(s->y, count, &variance);
     for (int i = 0; i < s->rows; i++)
-        noise[i] = s->noise[i] + s->config.prior.gap_variance * variance;
+        noise[i] = s->noise[i] + prior->gap_variance * variance;
     for (int i = s->rows; i < count; i++)
-        noise[i] = s->noise[i] < 0 ? s->config.prior.trial_variance * variance : s->noise[i];
+        noise[i] = s->noise[i] < 0 && prior->trial_variance >= 0 ? prior->trial_variance * variance
+                                                                 : s->noise[i];
 
     gpbo_gp_config config = gpbo_gp_default_config(s->config.dims, count, s->x, s->y);
     config.noise = noise;
@@ -1773,16 +1927,18 @@ static gpbo_status gpbo__fit_paper(gpbo_search *s, gpbo_error *error)
 }
 
 // Bring the model up to date with the trials. It needs a prior, or a trial with a value.
-static gpbo_status gpbo__fit(gpbo_search *s, gpbo_error *error)
+static gpbo_status gpbo__fit(gpbo_search *s, gpbo__purpose purpose, gpbo_error *error)
 {
-    if (s->fitted)
+    int no_crashes = s->returned == s->count;
+    if (s->fitted == purpose || (s->fitted != GPBO__STALE && no_crashes))
         return GPBO_OK;
+    s->fitted = GPBO__STALE;
     gpbo_gp_destroy(s->gp);
     s->gp = NULL;
-    gpbo__prepare_values(s);
+    gpbo__prepare_values(s, purpose);
     GPBO__TRY(s->config.method == GPBO_METHOD_PAPER ? gpbo__fit_paper(s, error)
                                                     : gpbo__fit_none(s, error));
-    s->fitted = 1;
+    s->fitted = purpose;
     return GPBO_OK;
 }
 
@@ -1804,13 +1960,11 @@ static double gpbo__acquisition(gpbo_search *s, const double *point, double *gra
 /* ==== [propose] Choosing the next trial ==== */
 
 #define GPBO__OPENING_TRIALS 3 // values gathered at random, when there is no prior
-#define GPBO__SAMPLES 384      // points scored in the box
-#define GPBO__STARTS 5         // the best of them, from which L-BFGS-B climbs
-
-static int gpbo__is_opening(const gpbo_search *s)
-{
-    return s->rows == 0 && s->returned < GPBO__OPENING_TRIALS;
-}
+#define GPBO__WIDE_SAMPLES 288 // points scored all over the box
+#define GPBO__LOCAL_SAMPLES 96 // and around the best trial
+#define GPBO__WIDE_STARTS 5    // the best of each, from which L-BFGS-B climbs
+#define GPBO__LOCAL_STARTS 2
+#define GPBO__STARTS (GPBO__WIDE_STARTS + GPBO__LOCAL_STARTS)
 
 // The distance from a point to the nearest trial, or the nearest crash; 2 if there is none.
 static double gpbo__clearance(const gpbo_search *s, const double *point, int crashes_only)
@@ -1822,12 +1976,15 @@ static double gpbo__clearance(const gpbo_search *s, const double *point, int cra
     return least;
 }
 
-// How good a next trial a point is. In the opening that is chance, tilted away from crashes.
+/* How good a next trial a point is. When exploring that is chance, tilted away from crashes and
+   from other trials: slightly in the opening, and after it the further the better. */
 static double gpbo__score(gpbo_search *s, const double *point, uint64_t *random)
 {
-    if (gpbo__is_opening(s))
-        return gpbo__uniform(random) + 4 * gpbo__clearance(s, point, 1);
-    return gpbo__acquisition(s, point, NULL);
+    if (!s->exploring)
+        return gpbo__acquisition(s, point, NULL);
+    double far_enough = s->returned < GPBO__OPENING_TRIALS ? 0.05 : 1;
+    double novelty = gpbo__min(gpbo__clearance(s, point, 0), far_enough);
+    return gpbo__uniform(random) + 4 * (gpbo__clearance(s, point, 1) + novelty);
 }
 
 static int gpbo__steps_are_limited(const gpbo_search *s)
@@ -1880,13 +2037,13 @@ static int gpbo__best_candidate(gpbo_search *s, int anchors, gpbo__state state, 
     return best;
 }
 
-static int gpbo__propose_candidate(gpbo_search *s, int anchors, uint64_t *random)
+static int gpbo__choose_candidate(gpbo_search *s, int anchors, uint64_t *random, double *params)
 {
     int c = gpbo__best_candidate(s, anchors, GPBO__UNTRIED, random);
     if (c < 0)
         c = gpbo__best_candidate(s, anchors, GPBO__RETURNED, random);
     if (c >= 0)
-        gpbo__copy(s->proposal, s->candidates + c * s->config.dims, s->config.dims);
+        gpbo__copy(params, s->candidates + c * s->config.dims, s->config.dims);
     return c >= 0;
 }
 
@@ -1907,21 +2064,19 @@ static void gpbo__set_reach(gpbo_search *s, int anchor)
     }
 }
 
-/* Draw a point in reach. Most are uniform. The `local` ones fall around the best trial, at all
-   scales, since the acquisition's peaks there are too narrow for uniform points to find. */
-static void gpbo__draw(gpbo_search *s, int anchors, int local, uint64_t *random, gpbo__option *o)
+// Draw a point in reach: uniformly, or if `around` is a trial, near it at a random scale.
+static void gpbo__draw(gpbo_search *s, int anchors, int around, uint64_t *random, gpbo__option *o)
 {
     o->anchor = -1;
     if (gpbo__steps_are_limited(s))
-        o->anchor = local >= 0 ? local : s->anchors[gpbo__random_bits(random) % anchors];
+        o->anchor = around >= 0 ? around : s->anchors[gpbo__random_bits(random) % anchors];
     gpbo__set_reach(s, o->anchor);
-    double radius = local >= 0 ? 0.01 + 0.5 * gpbo__square(gpbo__uniform(random)) : 0;
+    double size = around >= 0 ? 0.02 + gpbo__square(gpbo__uniform(random)) : 1;
     for (int k = 0; k < s->config.dims; k++) {
-        double low = s->solver.low[k], high = s->solver.high[k], u = gpbo__uniform(random);
-        double at = local >= 0
-                        ? gpbo__trial_point(s, local)[k] + radius * (2 * u - 1) * (high - low)
-                        : low + u * (high - low);
-        o->point[k] = gpbo__clamp(at, low, high);
+        double low = s->solver.low[k], high = s->solver.high[k];
+        double middle = around >= 0 ? gpbo__trial_point(s, around)[k] : (low + high) / 2;
+        double offset = size * (high - low) * (gpbo__uniform(random) - 0.5);
+        o->point[k] = gpbo__clamp(middle + offset, low, high);
     }
 }
 
@@ -1946,23 +2101,23 @@ static void gpbo__shortlist(const gpbo_search *s, gpbo__option *list, int count,
     }
 }
 
-// What L-BFGS-B minimises. Taking off the start's score makes its tolerance free of y's units.
+/* What L-BFGS-B minimises. Measuring from the start's score frees its tolerance from y's units,
+   and a tenth of the gradient makes a first step that stays in the neighbourhood. */
 static double gpbo__climb_loss(const double *point, double *gradient, void *user)
 {
     gpbo_search *s = (gpbo_search *)user;
     double score = gpbo__acquisition(s, point, gradient);
     for (int k = 0; k < s->config.dims; k++)
-        gradient[k] *= -0.1;
-    return 0.1 * (s->start_score - score);
+        gradient[k] /= -10;
+    return (s->start_score - score) / 10;
 }
 
-static gpbo__option gpbo__climb(gpbo_search *s, gpbo__option o)
+static void gpbo__climb(gpbo_search *s, gpbo__option *o)
 {
-    gpbo__set_reach(s, o.anchor);
-    s->start_score = o.score;
-    gpbo__minimize(&s->solver, o.point);
-    o.score = gpbo__acquisition(s, o.point, NULL);
-    return o;
+    gpbo__set_reach(s, o->anchor);
+    s->start_score = o->score;
+    gpbo__minimize(&s->solver, o->point);
+    o->score = gpbo__acquisition(s, o->point, NULL);
 }
 
 // Whether a point may be proposed. If so, make an option of it.
@@ -1984,60 +2139,104 @@ static int gpbo__best_anchor(const gpbo_search *s, int anchors)
     return best;
 }
 
-// Score random points and the prior's rows, then climb from the best far and near ones.
-static int gpbo__propose_in_box(gpbo_search *s, int anchors, uint64_t *random)
+// Score random points in reach and the prior's rows, and keep the best as starts for a climb.
+static void gpbo__choose_starts(gpbo_search *s, int anchors, uint64_t *random, gpbo__option *starts)
+{
+    gpbo__option option, *local_starts = starts + GPBO__WIDE_STARTS;
+    for (int i = 0; i < GPBO__WIDE_SAMPLES; i++) {
+        gpbo__draw(s, anchors, -1, random, &option);
+        option.score = gpbo__score(s, option.point, random);
+        gpbo__shortlist(s, starts, GPBO__WIDE_STARTS, &option);
+    }
+    for (int i = 0; i < s->rows; i++) {
+        if (gpbo__admit(s, anchors, s->x + i * s->config.dims, &option)) {
+            option.score = gpbo__score(s, option.point, random);
+            gpbo__shortlist(s, starts, GPBO__WIDE_STARTS, &option);
+        }
+    }
+
+    // The acquisition's peaks near the best trial are too narrow for uniform points to find.
+    int leader = s->exploring ? -1 : gpbo__best_anchor(s, anchors);
+    for (int i = 0; i < GPBO__LOCAL_SAMPLES && leader >= 0; i++) {
+        gpbo__draw(s, anchors, leader, random, &option);
+        option.score = gpbo__score(s, option.point, random);
+        gpbo__shortlist(s, local_starts, GPBO__LOCAL_STARTS, &option);
+    }
+}
+
+// Choose the best of the starts and of the summits above them. Returns 0 if nothing is in reach.
+static int gpbo__choose_in_box(gpbo_search *s, int anchors, uint64_t *random, double *params)
 {
     if (gpbo__steps_are_limited(s) && anchors == 0)
         return 0;
-    gpbo__option option, best, far[16], near[16];
-    int nf = GPBO__STARTS, nn = 2;
-    memset(&best, 0, sizeof best);
-    best.score = -2 * GPBO__HUGE;
-    for (int i = 0; i < 16; i++)
-        far[i] = near[i] = best;
-    int leader = gpbo__is_opening(s) ? -1 : gpbo__best_anchor(s, anchors);
+    gpbo__option best = {{0}, -2 * GPBO__HUGE, -1}, starts[GPBO__STARTS];
+    for (int i = 0; i < GPBO__STARTS; i++)
+        starts[i] = best;
+    gpbo__choose_starts(s, anchors, random, starts);
 
-    for (int i = 0; i < GPBO__SAMPLES + s->rows; i++) {
-        int local = i < GPBO__SAMPLES / 4 ? leader : -1;
-        if (i < GPBO__SAMPLES)
-            gpbo__draw(s, anchors, local, random, &option);
-        else if (!gpbo__admit(s, anchors, s->x + (i - GPBO__SAMPLES) * s->config.dims, &option))
-            continue;
-        option.score = gpbo__score(s, option.point, random);
-        gpbo__shortlist(s, local >= 0 ? near : far, local >= 0 ? nn : nf, &option);
+    for (int i = 0; i < GPBO__STARTS; i++) {
+        gpbo__shortlist(s, &best, 1, &starts[i]);
+        if (!s->exploring && starts[i].score > -GPBO__HUGE) {
+            gpbo__climb(s, &starts[i]);
+            gpbo__shortlist(s, &best, 1, &starts[i]);
+        }
     }
-    for (int i = 0; i < nf + nn; i++) {
-        option = i < nf ? far[i] : near[i - nf];
-        gpbo__shortlist(s, &best, 1, &option);
-        if (gpbo__is_opening(s) || option.score <= -GPBO__HUGE)
-            continue;
-        option = gpbo__climb(s, option);
-        gpbo__shortlist(s, &best, 1, &option);
-    }
-    gpbo__from_unit(s, best.point, s->proposal);
+    gpbo__from_unit(s, best.point, params);
     return 1;
 }
 
-static gpbo_status gpbo__propose(gpbo_search *s, gpbo_error *error)
+// Choose a setting, by the model unless `exploring`. Returns 0 if none is in reach.
+static int gpbo__choose(gpbo_search *s, int exploring, double *params)
 {
-    if (s->proposed)
-        return GPBO_OK;
-    if (!gpbo__is_opening(s))
-        GPBO__TRY(gpbo__fit(s, error));
-
     // The random stream depends on the seed and the number of trials, not on earlier calls.
     uint64_t random = s->config.seed;
     random = gpbo__random_bits(&random) + s->count;
     random = gpbo__random_bits(&random);
+    s->exploring = exploring;
     int anchors = gpbo__list_anchors(s);
-    s->proposed = s->config.candidate_count > 0 ? gpbo__propose_candidate(s, anchors, &random)
-                                                : gpbo__propose_in_box(s, anchors, &random);
-    if (s->proposed)
+    return s->config.candidate_count > 0 ? gpbo__choose_candidate(s, anchors, &random, params)
+                                         : gpbo__choose_in_box(s, anchors, &random, params);
+}
+
+// Whether the last five trials were all at about this setting.
+static int gpbo__is_in_a_rut(const gpbo_search *s, const double *params)
+{
+    double point[GPBO_MAX_DIMS] = {0};
+    gpbo__to_unit(s, params, point);
+    for (int t = s->count - 5; t < s->count; t++)
+        if (t < 0 || gpbo__distance(s, point, gpbo__trial_point(s, t)) > 0.01 * s->config.max_step)
+            return 0;
+    return 1;
+}
+
+/* The model chooses, with two exceptions. Without a prior, it has little to say until there are a
+   few values that differ. And one that is too sure of itself can polish a local peak for ever. */
+static gpbo_status gpbo__propose(gpbo_search *s, double *params, gpbo_error *error)
+{
+    if (s->rows > 0 || (s->returned >= GPBO__OPENING_TRIALS && s->varied)) {
+        GPBO__TRY(gpbo__fit(s, GPBO__TO_STEER, error));
+        if (gpbo__choose(s, 0, params) && !gpbo__is_in_a_rut(s, params))
+            return GPBO_OK;
+    }
+    if (gpbo__choose(s, 1, params))
         return GPBO_OK;
     return GPBO__FAIL(GPBO_ERROR_STUCK, "nothing is left to try: %s",
                       gpbo__steps_are_limited(s)
                           ? "no allowed setting is within max_step of one that ran safely"
                           : "every candidate has crashed");
+}
+
+// The improvement to expect from the model's own choice of trial.
+static gpbo_status gpbo__expected_gain(gpbo_search *s, double *gain, gpbo_error *error)
+{
+    double params[GPBO_MAX_DIMS] = {0}, point[GPBO_MAX_DIMS] = {0};
+    GPBO__TRY(gpbo__fit(s, GPBO__TO_STEER, error));
+    *gain = 0;
+    if (gpbo__choose(s, 0, params)) {
+        gpbo__to_unit(s, params, point);
+        *gain = exp(gpbo__acquisition(s, point, NULL));
+    }
+    return GPBO_OK;
 }
 
 /* ==== [recommend] Choosing the best setting ==== */
@@ -2099,7 +2298,7 @@ static int gpbo__recommend(gpbo_search *s, gpbo_result *result)
         result->params[k] = gpbo__clamp(params[k], s->low[k], s->high[k]);
     result->trial = t >= 0 ? s->trials[t].number : -1;
 
-    double point[GPBO_MAX_DIMS];
+    double point[GPBO_MAX_DIMS] = {0};
     gpbo__to_unit(s, result->params, point);
     double mean = gpbo__posterior(s, point, &result->sd);
     if (t >= 0 && s->trials[t].value > s->y[s->rows + t]) {
@@ -2121,8 +2320,8 @@ GPBO_API gpbo_config gpbo_default_config(int dims, const double *low, const doub
     config.low = low;
     config.high = high;
     config.max_step = 1;
-    config.prior.gap_variance = 0.1;
-    config.prior.trial_variance = 0.01;
+    config.prior.gap_variance = 1;
+    config.prior.trial_variance = GPBO_UNKNOWN_NOISE;
     return config;
 }
 
@@ -2177,8 +2376,9 @@ static gpbo_status gpbo__check_prior(const gpbo_prior *p, int dims, gpbo_error *
         GPBO__REQUIRE(p->variance[i] >= 0, "prior.variance[%d] is negative", i);
     GPBO__REQUIRE(gpbo__is_usable(p->gap_variance) && p->gap_variance >= 0,
                   "prior.gap_variance must be finite and not negative");
-    GPBO__REQUIRE(gpbo__is_usable(p->trial_variance) && p->trial_variance >= 0,
-                  "prior.trial_variance must be finite and not negative");
+    GPBO__REQUIRE(gpbo__is_usable(p->trial_variance) &&
+                      (p->trial_variance >= 0 || p->trial_variance == GPBO_UNKNOWN_NOISE),
+                  "prior.trial_variance is neither a variance nor GPBO_UNKNOWN_NOISE");
     return GPBO_OK;
 }
 
@@ -2293,9 +2493,7 @@ GPBO_API void gpbo_destroy(gpbo_search *search)
 GPBO_API gpbo_status gpbo_ask(gpbo_search *search, double *params, gpbo_error *error)
 {
     GPBO__REQUIRE(search && params, "search or params is NULL");
-    GPBO__TRY(gpbo__propose(search, error));
-    gpbo__copy(params, search->proposal, search->config.dims);
-    return GPBO_OK;
+    return gpbo__propose(search, params, error);
 }
 
 static gpbo_status gpbo__check_params(const gpbo_search *s, const double *params, gpbo_error *error)
@@ -2366,15 +2564,11 @@ GPBO_API gpbo_status gpbo_best(gpbo_search *search, gpbo_result *result, gpbo_er
     result->observed_trial = search->trials[observed].number;
     result->observed = search->sign * search->trials[observed].value;
 
-    GPBO__TRY(gpbo__fit(search, error));
+    GPBO__TRY(gpbo__expected_gain(search, &result->expected_gain, error));
+    GPBO__TRY(gpbo__fit(search, GPBO__TO_JUDGE, error));
     if (!gpbo__recommend(search, result))
         return GPBO__FAIL(GPBO_ERROR_NO_DATA,
                           "every setting that could be recommended has crashed");
-    if (gpbo__propose(search, NULL) == GPBO_OK) {
-        double point[GPBO_MAX_DIMS];
-        gpbo__to_unit(search, search->proposal, point);
-        result->expected_gain = exp(gpbo__acquisition(search, point, NULL));
-    }
     return GPBO_OK;
 }
 
@@ -2385,8 +2579,8 @@ GPBO_API gpbo_status gpbo_predict(gpbo_search *search, const double *params, dou
     GPBO__REQUIRE(mean && sd, "mean or sd is NULL");
     if (search->returned == 0 && search->rows == 0)
         return GPBO__FAIL(GPBO_ERROR_NO_DATA, "no trial has returned a value yet");
-    GPBO__TRY(gpbo__fit(search, error));
-    double point[GPBO_MAX_DIMS];
+    GPBO__TRY(gpbo__fit(search, GPBO__TO_JUDGE, error));
+    double point[GPBO_MAX_DIMS] = {0};
     gpbo__to_unit(search, params, point);
     *mean = search->sign * gpbo__posterior(search, point, sd);
     return GPBO_OK;

@@ -1,0 +1,76 @@
+/* What the tests of gp_bo.h share: the implementation, and a search that fails on any error. */
+#ifndef TESTS_GP_SUPPORT_H
+#define TESTS_GP_SUPPORT_H
+
+#include "check.h"
+
+#define GP_BO_IMPLEMENTATION
+#include "gp_bo.h"
+
+#define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
+#define assert_ok(status) assert_int_equal(status, GPBO_OK)
+
+static const double ZEROS[GPBO_MAX_DIMS] = {0}, ONES[] = {1, 1, 1, 1, 1, 1};
+
+/* Made from its bits, so that it survives -Ofast. */
+static inline double from_bits(uint64_t bits)
+{
+    volatile uint64_t hidden = bits;
+    double x;
+    bits = hidden;
+    memcpy(&x, &bits, sizeof x);
+    return x;
+}
+#define NOT_A_NUMBER from_bits(UINT64_C(0x7ff8000000000000))
+#define INFINITE from_bits(UINT64_C(0x7ff0000000000000))
+
+static inline gpbo_config unit_config(int dims, uint64_t seed)
+{
+    gpbo_config config = gpbo_default_config(dims, ZEROS, ONES);
+    config.seed = seed;
+    return config;
+}
+
+static inline gpbo_search *create(gpbo_config config)
+{
+    gpbo_search *search;
+    assert_ok(gpbo_create(&config, &search, NULL));
+    return search;
+}
+
+static inline void tell_1d(gpbo_search *search, double x, double value)
+{
+    double params[GPBO_MAX_DIMS] = {x};
+    assert_ok(gpbo_tell(search, params, value, NULL));
+}
+
+static inline double ask_1d(gpbo_search *search)
+{
+    double params[GPBO_MAX_DIMS] = {0};
+    assert_ok(gpbo_ask(search, params, NULL));
+    return params[0];
+}
+
+static inline gpbo_result best_of(gpbo_search *search)
+{
+    gpbo_result result = {0};
+    assert_ok(gpbo_best(search, &result, NULL));
+    return result;
+}
+
+/* Two parameters, with a peak of 1 at (0.7, 0.3). */
+static inline double hill(const double *x)
+{
+    return exp(-4 * (x[0] - 0.7) * (x[0] - 0.7) - 8 * (x[1] - 0.3) * (x[1] - 0.3));
+}
+
+static inline void climb_hill(gpbo_search *search, int trials)
+{
+    for (int t = 0; t < trials; t++) {
+        double x[GPBO_MAX_DIMS] = {0};
+        assert_ok(gpbo_ask(search, x, NULL));
+        assert_ok(gpbo_tell(search, x, hill(x), NULL));
+    }
+}
+
+#endif

@@ -1,0 +1,258 @@
+/* What real trials bring: crashes, void and wild results, limited steps, lists of candidates. */
+#include "gp_support.h"
+
+#define SEEDS 10
+
+static void crashes_steer_away_and_are_never_best(void **state)
+{
+    (void)state;
+    for (int seed = 0; seed < SEEDS; seed++) {
+        gpbo_search *search = create(unit_config(1, seed));
+        int late_crashes = 0;
+        for (int t = 0; t < 25; t++) {
+            double x = ask_1d(search);
+            assert_ok(x > 0.7 ? gpbo_tell_crashed(search, &x, NULL)
+                              : gpbo_tell(search, &x, x, NULL));
+            late_crashes += x > 0.7 && t >= 10;
+        }
+        assert_in_range(late_crashes, 0, 4);
+        assert_near(best_of(search).params[0], 0.66, 0.04);
+        assert_near(best_of(search).predicted, best_of(search).params[0], 0.005);
+        gpbo_destroy(search);
+    }
+}
+
+static void a_setting_that_once_crashed_is_not_recommended(void **state)
+{
+    (void)state;
+    gpbo_config config = unit_config(1, 0);
+    config.method = GPBO_METHOD_PAPER; // which would otherwise go by the value
+    gpbo_search *search = create(config);
+    gpbo_result result;
+    assert_ok(gpbo_tell_crashed(search, ONES, NULL));
+    assert_true(ask_1d(search) < 0.3);
+    assert_int_equal(gpbo_best(search, &result, NULL), GPBO_ERROR_NO_DATA);
+    tell_1d(search, 1, 9);
+    assert_int_equal(gpbo_best(search, &result, NULL), GPBO_ERROR_NO_DATA);
+    tell_1d(search, 0.2, 1);
+    assert_int_equal(best_of(search).trial, 2);
+    gpbo_destroy(search);
+}
+
+static void void_and_refused_trials_teach_nothing(void **state)
+{
+    (void)state;
+    const double nan[] = {NOT_A_NUMBER, 0}, far[] = {0.5, 41};
+    gpbo_search *clean = create(unit_config(2, 4)), *troubled = create(unit_config(2, 4));
+    for (int t = 0; t < 8; t++) {
+        gpbo_error error;
+        assert_ok(gpbo_tell_void(troubled, ONES, NULL));
+        assert_int_equal(gpbo_tell(troubled, ONES, nan[0], NULL), GPBO_ERROR_ARGUMENT);
+        assert_int_equal(gpbo_tell(troubled, ONES, INFINITE, NULL), GPBO_ERROR_ARGUMENT);
+        assert_int_equal(gpbo_tell_sd(troubled, ONES, 1, -1, NULL), GPBO_ERROR_ARGUMENT);
+        assert_int_equal(gpbo_tell_crashed(troubled, nan, NULL), GPBO_ERROR_ARGUMENT);
+        assert_int_equal(gpbo_tell(troubled, far, 1, &error), GPBO_ERROR_ARGUMENT);
+        assert_contains(error.message, "parameter 1 is outside");
+        assert_near(ask_1d(troubled), ask_1d(clean), 0);
+        climb_hill(clean, 1);
+        climb_hill(troubled, 1);
+    }
+    assert_int_equal(best_of(troubled).trial, 2 * best_of(clean).trial + 1);
+    gpbo_destroy(clean);
+    gpbo_destroy(troubled);
+}
+
+static void the_model_uses_the_setting_that_ran(void **state)
+{
+    (void)state;
+    gpbo_search *search = create(unit_config(1, 0));
+    assert_true(fabs(ask_1d(search) - 0.41) > 1e-3);
+    tell_1d(search, 0.41, 5);
+    tell_1d(search, 0.1, 2);
+    assert_near(best_of(search).params[0], 0.41, 0);
+
+    // Rounded up past the bound: it counts, but what is recommended stays within.
+    tell_1d(search, 1.02, 9);
+    assert_near(best_of(search).observed_params[0], 1.02, 0);
+    assert_near(best_of(search).params[0], 1, 0);
+    gpbo_destroy(search);
+}
+
+static void a_huge_penalty_does_not_blind_the_model(void **state)
+{
+    (void)state;
+    const double corners[][2] = {{0, 1}, {0.1, 0.9}};
+    for (int seed = 0; seed < SEEDS; seed++) {
+        gpbo_search *search = create(unit_config(2, seed));
+        for (int i = 0; i <= seed % 2; i++)
+            assert_ok(gpbo_tell(search, corners[i], -1e9, NULL));
+        climb_hill(search, 20);
+        gpbo_result best = best_of(search);
+        assert_near(hill(best.params), 1, 0.02);
+        assert_near(best.predicted, hill(best.params), 0.02);
+        gpbo_destroy(search);
+    }
+}
+
+static void a_wildly_good_value_is_reported_but_does_not_blind(void **state)
+{
+    (void)state;
+    gpbo_search *search = create(unit_config(2, 0));
+    climb_hill(search, 15);
+    const double glitch[] = {0.15, 0.75}, peak[] = {0.7, 0.3};
+    assert_ok(gpbo_tell(search, glitch, 1e9, NULL));
+    double mean, sd;
+    assert_ok(gpbo_predict(search, peak, &mean, &sd, NULL));
+    assert_near(mean, 1, 0.05);
+    assert_near(best_of(search).predicted, 1e9, 0);
+    assert_true(best_of(search).sd > 1e8);
+    gpbo_destroy(search);
+}
+
+/* 11 x 11 settings, a copy of the first, and one beyond the bounds. */
+static gpbo_config with_grid(gpbo_config config)
+{
+    static double grid[123][2];
+    for (int i = 0; i < 121; i++) {
+        int row = i / 11, column = i % 11;
+        grid[i][0] = row / 10.0;
+        grid[i][1] = column / 10.0;
+    }
+    grid[122][0] = 2;
+    config.candidate_count = COUNT(grid);
+    config.candidates = (const double *)grid;
+    return config;
+}
+
+static void steps_stay_near_settings_that_ran_safely(void **state)
+{
+    (void)state;
+    for (int seed = 0; seed < SEEDS; seed++) {
+        gpbo_config config = seed % 2 ? with_grid(unit_config(2, seed)) : unit_config(2, seed);
+        config.max_step = 0.1;
+        gpbo_search *search = create(config);
+        double safe[41][2] = {{0.2, 0.8}};
+        assert_ok(gpbo_tell(search, safe[0], hill(safe[0]), NULL));
+        for (int t = 0, count = 1; t < 40; t++) {
+            double *x = safe[count], step = 1;
+            assert_ok(gpbo_ask(search, x, NULL));
+            for (int i = 0; i < count; i++)
+                step = fmin(step, fmax(fabs(x[0] - safe[i][0]), fabs(x[1] - safe[i][1])));
+            assert_true(step <= 0.1 + 1e-12);
+            int crashed = x[1] > 0.85 || x[0] > 0.85;
+            assert_ok(crashed ? gpbo_tell_crashed(search, x, NULL)
+                              : gpbo_tell(search, x, hill(x), NULL));
+            count += !crashed;
+        }
+        assert_near(hill(best_of(search).params), 1, 0.05);
+        gpbo_destroy(search);
+    }
+}
+
+static void each_candidate_is_tried_before_any_is_retried(void **state)
+{
+    (void)state;
+    gpbo_search *search = create(with_grid(unit_config(2, 0)));
+    int tried[11][11] = {{0}};
+    for (int t = 0; t < 121; t++) {
+        double x[2];
+        assert_ok(gpbo_ask(search, x, NULL));
+        assert_true(x[0] <= 1);
+        assert_int_equal(tried[lround(10 * x[0])][lround(10 * x[1])]++, 0);
+        x[0] += 0.004; // as an operator might round it
+        assert_ok(gpbo_tell(search, x, hill(x), NULL));
+    }
+    assert_near(best_of(search).params[0], 0.7, 1e-15);
+    assert_near(ask_1d(search), 0.7, 0.11);
+    gpbo_destroy(search);
+}
+
+static void the_best_is_a_candidate_even_if_no_trial_was(void **state)
+{
+    (void)state;
+    const double candidates[] = {0.1, 0.6};
+    gpbo_config config = unit_config(1, 0);
+    config.candidate_count = COUNT(candidates);
+    config.candidates = candidates;
+    gpbo_search *search = create(config);
+    tell_1d(search, 0.2, 1);
+    tell_1d(search, 0.7, 2);
+    assert_near(best_of(search).params[0], 0.6, 0);
+    assert_int_equal(best_of(search).trial, -1);
+    assert_near(best_of(search).observed_params[0], 0.7, 0);
+
+    double x;
+    gpbo_error error;
+    assert_ok(gpbo_tell_crashed(search, &candidates[0], NULL));
+    assert_ok(gpbo_tell_crashed(search, &candidates[1], NULL));
+    assert_int_equal(gpbo_ask(search, &x, &error), GPBO_ERROR_STUCK);
+    assert_contains(error.message, "crashed");
+    gpbo_destroy(search);
+}
+
+static void trials_past_the_limit_are_refused(void **state)
+{
+    (void)state;
+    gpbo_search *search = create(unit_config(1, 0));
+    for (int t = 0; t < GPBO_MAX_TRIALS; t++)
+        tell_1d(search, 0.5, t);
+    gpbo_error error;
+    assert_int_equal(gpbo_tell(search, ONES, 1, &error), GPBO_ERROR_ARGUMENT);
+    assert_contains(error.message, "at most 5000 trials");
+    gpbo_destroy(search);
+}
+
+/* Tell a random kind of trial, with numbers of any size. */
+static void tell_anything(gpbo_search *search, const double *x, uint64_t *random)
+{
+    const double sizes[] = {0, 1e-300, 1e-160, 1e-9, 1, 1, 1, 1e9, 1e100};
+    double value = sizes[gpbo__random_bits(random) % COUNT(sizes)] * (gpbo__uniform(random) - 0.5);
+    double sd = sizes[gpbo__random_bits(random) % COUNT(sizes)];
+    switch (gpbo__random_bits(random) % 4) {
+    case 0: assert_ok(gpbo_tell_crashed(search, x, NULL)); break;
+    case 1: assert_ok(gpbo_tell_sd(search, x, value, sd, NULL)); break;
+    default: assert_ok(gpbo_tell(search, x, value, NULL));
+    }
+}
+
+static void any_history_gives_finite_answers(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 100; seed++) {
+        gpbo_config config = unit_config(2, seed);
+        config.method = seed % 2 ? GPBO_METHOD_PAPER : GPBO_METHOD_NONE;
+        config.max_step = seed % 3 ? 1 : 0.05;
+        gpbo_search *search = create(config);
+        uint64_t random = seed;
+        double x[2] = {0.5, 0.5};
+        tell_1d(search, 0.123, 0);
+        for (int t = 0; t < 8; t++) {
+            tell_anything(search, x, &random);
+            if (gpbo__uniform(&random) < 0.7)
+                assert_ok(gpbo_ask(search, x, NULL));
+            assert_near(x[0], 0.5, 0.5);
+            assert_near(x[1], 0.5, 0.5);
+            gpbo_result best = best_of(search);
+            assert_true(is_finite(best.predicted + best.sd + best.expected_gain));
+        }
+        gpbo_destroy(search);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(crashes_steer_away_and_are_never_best),
+        cmocka_unit_test(a_setting_that_once_crashed_is_not_recommended),
+        cmocka_unit_test(void_and_refused_trials_teach_nothing),
+        cmocka_unit_test(the_model_uses_the_setting_that_ran),
+        cmocka_unit_test(a_huge_penalty_does_not_blind_the_model),
+        cmocka_unit_test(a_wildly_good_value_is_reported_but_does_not_blind),
+        cmocka_unit_test(steps_stay_near_settings_that_ran_safely),
+        cmocka_unit_test(each_candidate_is_tried_before_any_is_retried),
+        cmocka_unit_test(the_best_is_a_candidate_even_if_no_trial_was),
+        cmocka_unit_test(trials_past_the_limit_are_refused),
+        cmocka_unit_test(any_history_gives_finite_answers),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
