@@ -716,8 +716,8 @@ UPN_API void upn_mlp_backward(const upn_mlp *net, const float *params, upn_matri
     }
 }
 
-/* The forward pass for a single input, with no tape. It uses up `x` and `spare`, which hold
-   UPN_MAX_WIDTH floats each, and returns the one with the output. */
+/* The forward pass for a single input, with no tape. It uses up `x` and `spare`, each as long
+   as the widest layer, and returns the one with the output. */
 static float *upn__mlp_single(const upn_mlp *net, const float *params, float *x, float *spare)
 {
     const upn__kernels *kernels = upn__kernels_for(net->kernel);
@@ -1081,7 +1081,7 @@ struct upn_ppo {
     upn__parts parts;
 
     // one iteration's experience: sample t of environment e is number e * horizon + t
-    float *samples;              /* [batch]: input[inputs], action[action_dim], log probability */
+    float *samples;              /* [batch]: input[inputs], age, action[action_dim], log pi */
     upn_transition *transitions; /* [batch] */
     char *harvests;              /* [envs] */
     float advantage_mean, advantage_scale;
@@ -1102,17 +1102,17 @@ UPN_API upn_ppo_config upn_ppo_default_config(void)
     config.seed = 1;
     config.hidden_layers = 2;
     config.hidden[0] = config.hidden[1] = 64;
-    config.envs = 128;
-    config.horizon = 64;
-    config.epochs = 5;
-    config.minibatch = 1024;
-    config.learning_rate = 1e-3;
+    config.envs = 32;
+    config.horizon = 128;
+    config.epochs = 3;
+    config.minibatch = 512;
+    config.learning_rate = 3e-3;
     config.final_learning_rate = 0;
-    config.gamma = 0.99;
+    config.gamma = 0.995;
     config.lambda = 0.95;
     config.clip = 0.2;
     config.value_weight = 0.5;
-    config.entropy_weight = 0;
+    config.entropy_weight = 0.005;
     config.max_gradient_norm = 0.5;
     config.initial_log_std = -0.2;
     config.environment = "";
@@ -1176,12 +1176,13 @@ static int upn__measure(upn_ppo *ppo, const upn_policy *shape)
     const simprior_env *env = &ppo->env;
 
     ppo->actor = ppo->critic = upn__policy_net(shape);
+    ppo->critic.width[0]++; // the episode's age
     ppo->critic.width[ppo->critic.layers] = 1;
     ppo->critic_at = (int)(upn__whole_lines(4 * (uint64_t)upn_mlp_parameters(&ppo->actor)) / 4);
     ppo->log_std_at = ppo->critic_at + upn_mlp_parameters(&ppo->critic);
     ppo->parameters = ppo->log_std_at + env->action_dim;
     ppo->gradient_floats = (int)(upn__whole_lines(4 * (uint64_t)ppo->parameters) / 4);
-    ppo->sample_floats = ppo->actor.width[0] + env->action_dim + 1;
+    ppo->sample_floats = ppo->critic.width[0] + env->action_dim + 1;
 
     // none of these depends on the workers, so neither does the order of any sum
     ppo->batch = config->envs * config->horizon;
@@ -1368,7 +1369,14 @@ static void upn__note_observation(const upn_ppo *ppo, const float *obs, upn__har
     harvest->observed++;
 }
 
-/* Fills a sample: the input s, an action a ~ N(actor(s), std^2), and log pi(a | s) without its
+/* The critic, but not the actor, also sees how much of the episode has gone.
+   Without that it cannot foresee a deadline, such as Hopper's, and putting things off looks free. */
+static float upn__age(const upn_ppo *ppo, upn__slot slot)
+{
+    return 3.5f * ((float)slot.episode->steps / (float)ppo->env.max_steps - 0.5f);
+}
+
+/* Fills a sample: the input s, the age, an action a ~ N(actor(s), std^2), and log pi(a | s) without its
    constant. The environment gets the action clipped. */
 static void upn__explore(const upn_ppo *ppo, upn__slot slot, upn_rng *rng, upn__harvest *harvest,
                          float *sample, float *clipped)
@@ -1376,11 +1384,12 @@ static void upn__explore(const upn_ppo *ppo, upn__slot slot, upn_rng *rng, upn__
     float x[UPN_MAX_WIDTH], spare[UPN_MAX_WIDTH];
     if (upn__make_input(&ppo->parts, slot.obs, slot.theta, sample) == 0)
         upn__note_observation(ppo, slot.obs, harvest);
+    sample[ppo->parts.inputs] = upn__age(ppo, slot);
     memcpy(x, sample, ppo->parts.inputs * sizeof *x);
     const float *mean = upn__mlp_single(&ppo->actor, ppo->params, x, spare);
 
     const float *log_std = ppo->params + ppo->log_std_at;
-    float *action = sample + ppo->parts.inputs, log_probability = 0;
+    float *action = sample + ppo->critic.width[0], log_probability = 0;
     for (int i = 0; i < ppo->env.action_dim; i++) {
         float z = upn_rng_normal(rng);
         action[i] = mean[i] + expf(log_std[i]) * z;
@@ -1393,8 +1402,9 @@ static void upn__explore(const upn_ppo *ppo, upn__slot slot, upn_rng *rng, upn__
 /* V of the state that the environment is in now. */
 static float upn__value_now(const upn_ppo *ppo, upn__slot slot)
 {
-    float x[UPN_MAX_WIDTH], spare[UPN_MAX_WIDTH];
+    float x[UPN_MAX_WIDTH + 1], spare[UPN_MAX_WIDTH];
     upn__make_input(&ppo->parts, slot.obs, slot.theta, x);
+    x[ppo->parts.inputs] = upn__age(ppo, slot);
     return *upn__mlp_single(&ppo->critic, ppo->params + ppo->critic_at, x, spare);
 }
 
@@ -1432,11 +1442,12 @@ static void upn__rollout(void *context, int e, int thread)
 
     for (int t = 0; t < config->horizon; t++) {
         // act, and keep the action so that a checkpoint can replay the episode
-        float *action = slot.actions + episode->steps++ * env->action_dim;
+        float *action = slot.actions + episode->steps * env->action_dim;
         upn__explore(ppo, slot, &rng, harvest, samples + (size_t)t * ppo->sample_floats, action);
         simprior_outcome outcome =
             upn__step(env, slot.instance, action, slot.obs, &steps[t].reward);
 
+        episode->steps++;
         episode->total_reward += steps[t].reward;
         episode->discounted_reward = config->gamma * episode->discounted_reward + steps[t].reward;
         harvest->return_squares += episode->discounted_reward * episode->discounted_reward;
@@ -1512,7 +1523,7 @@ static void upn__actor_loss(const upn_ppo *ppo, const int *picks, upn_matrix x, 
         inverse_std[i] = expf(-log_std[i]);
 
     for (int row = 0; row < rows; row++, y += actions) {
-        const float *action = x.data + row * x.row + ppo->parts.inputs;
+        const float *action = x.data + row * x.row + ppo->critic.width[0];
         float advantage =
             (ppo->transitions[picks[row]].advantage - ppo->advantage_mean) * ppo->advantage_scale;
 

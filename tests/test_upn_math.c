@@ -176,7 +176,7 @@ static void a_time_limit_is_bootstrapped_and_a_fall_is_not(void **state)
         config.hidden_layers = 0;
         config.gamma = 0.99;
         upn_ppo *ppo = toy_trainer(&config, &env, 0);
-        const float critic[] = {2, 0, 0, 2}; // V = 2 obs[0] + 2
+        const float critic[] = {2, 0, 0, 0, 2}; // V = 2 obs[0] + 2
         memcpy(ppo->params + ppo->critic_at, critic, sizeof critic);
 
         upn_ppo_iterate(ppo);
@@ -184,6 +184,25 @@ static void a_time_limit_is_bootstrapped_and_a_fall_is_not(void **state)
             assert_near(ppo->transitions[i].advantage, falls ? -1 : 8.9, 1e-5);
         upn_ppo_destroy(ppo);
     }
+    (void)state;
+}
+
+static void the_critic_sees_the_age_of_the_episode(void **state)
+{
+    toy_rules rules = TOY_RULES;
+    simprior_env env = toy_env(&rules);
+    upn_ppo_config config = toy_config(1);
+    config.hidden_layers = 0;
+    upn_ppo *ppo = toy_trainer(&config, &env, 0);
+    const float critic[] = {0, 0, 0, 10 / 3.5f, 5}; // V = the steps so far, of 10
+    memcpy(ppo->params + ppo->critic_at, critic, sizeof critic);
+
+    upn_ppo_iterate(ppo);
+    for (int t = 0; t < config.horizon; t++) {
+        assert_near(ppo->transitions[t].value, t % 10, 1e-5);
+        assert_near(ppo->transitions[t].next_value, t % 10 + 1, 1e-5);
+    }
+    upn_ppo_destroy(ppo);
     (void)state;
 }
 
@@ -247,6 +266,7 @@ int main(void)
         cmocka_unit_test(updates_match_pytorch),
         cmocka_unit_test(advantages_are_the_discounted_sum_of_deltas),
         cmocka_unit_test(a_time_limit_is_bootstrapped_and_a_fall_is_not),
+        cmocka_unit_test(the_critic_sees_the_age_of_the_episode),
         cmocka_unit_test(the_normaliser_holds_the_moments_of_all_that_was_seen),
         cmocka_unit_test(random_numbers_have_the_right_moments),
     };

@@ -32,7 +32,9 @@ static double toy_return(const upn_policy *policy, const simprior_env *env, int 
 static double learned_return(toy_rules rules, int hide_theta)
 {
     simprior_env env = toy_env(&rules);
-    upn_ppo_config config = toy_config(40);
+    upn_ppo_config config = upn_ppo_default_config();
+    config.steps = 150000;
+    config.hidden[0] = config.hidden[1] = 16;
     config.hide_theta = hide_theta;
     upn_policy *policy;
     assert_int_equal(upn_train(&config, &env, &policy, NULL), UPN_OK);
@@ -58,7 +60,7 @@ static void assert_all_finite(upn_ppo *ppo)
 static void the_policy_nears_the_optimum_only_if_told_theta(void **state)
 {
     toy_rules rules = TOY_RULES;
-    assert_near(learned_return(rules, 0), -0.875, 0.1);
+    assert_near(learned_return(rules, 0), -0.875, 0.05);
     assert_true(learned_return(rules, 1) < -3);
     (void)state;
 }
@@ -67,9 +69,9 @@ static void the_units_of_observations_and_rewards_do_not_matter(void **state)
 {
     toy_rules rules = TOY_RULES;
     rules.offset = 1000, rules.spread = 5, rules.cost = 1e9;
-    assert_near(learned_return(rules, 0) / 1e9, -0.875, 0.1);
+    assert_near(learned_return(rules, 0) / 1e9, -0.875, 0.05);
     rules.offset = 0, rules.spread = 0.01, rules.cost = 1e-9;
-    assert_near(learned_return(rules, 0) / 1e-9, -0.875, 0.1);
+    assert_near(learned_return(rules, 0) / 1e-9, -0.875, 0.05);
     (void)state;
 }
 

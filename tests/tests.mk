@@ -1,11 +1,11 @@
 # Tests and linters. The Makefile includes this file.
 
 C_TESTS      := $(basename $(notdir $(wildcard tests/test_*.c)))
-PYTHON_TESTS := $(basename $(notdir $(wildcard tests/test_*.py)))
+PYTHON_TESTS := $(filter-out test_upn_mpi,$(basename $(notdir $(wildcard tests/test_*.py))))
 TOOL_TESTS   := $(filter-out test_headers,$(PYTHON_TESTS))
 SANITIZE     := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: test sanitize lint format
+.PHONY: test test-mpi sanitize lint format
 .PRECIOUS: $(BUILD)/tests/%
 
 test: ## Run the tests; `make run-test_upn_math` runs one
@@ -13,7 +13,11 @@ test: ## Run the tests; `make run-test_upn_math` runs one
 	@+$(AGAIN) -O $(addprefix run-,$(PYTHON_TESTS) $(C_TESTS))
 	@echo "All tests passed."
 
-sanitize: ## Run them under AddressSanitizer and UndefinedBehaviorSanitizer
+test-mpi: ## Test two local MPI ranks against one
+	@.ci/install tools tests mpi
+	@+$(AGAIN) BUILD=$(BUILD)/mpi MPI=1 run-test_upn_mpi
+
+sanitize: ## Run the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 	@+$(AGAIN) -O BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' $(addprefix run-,$(TOOL_TESTS) $(C_TESTS))
 
 # A test or benchmark is one file. It holds the implementation of each header that it defines the
@@ -29,7 +33,7 @@ $(BUILD)/tests/%: tests/%.c $(COMMON) $(BUILD)/libsimprior.a
 $(addprefix run-,$(C_TESTS)): run-%: $(BUILD)/tests/%
 	@$(RUN) $< > $<.log 2>&1 && echo "$*" && tail -n 1 $<.log || { cat $<.log; exit 1; }
 
-$(addprefix run-,$(PYTHON_TESTS)): run-%: tools
+$(addprefix run-,$(PYTHON_TESTS) test_upn_mpi): run-%: tools
 	@echo "$*" && cd tests && python3 -B -m unittest -q $*
 
 C_FILES      := $(HEADERS) $(shell find examples tests -name '*.[ch]' -not -path 'tests/fixtures/*')

@@ -1,0 +1,202 @@
+"""build/upn as a user runs it, on a Hopper that has barely been trained."""
+
+import csv
+import json
+import signal
+import statistics
+import struct
+import subprocess
+import time
+import zlib
+
+from tools import FIXTURES, ToolTest
+
+TRAIN = ["train", "--env", "hopper", "--latents", 2, "--steps", 8000]
+POLICY = FIXTURES / "hopper2-v1.upn"
+
+
+def resealed(data):
+    return data[:12] + struct.pack("<II", len(data), zlib.crc32(data[20:])) + data[20:]
+
+
+class UpnTest(ToolTest):
+    tool = "upn"
+
+    def read(self, name):
+        return (self.folder / name).read_bytes()
+
+    def make_prior(self, name="t.csv", *more):
+        return self.run_json("prior", POLICY, "--points", 12, "--worlds", 5, "-o", name, "--json",
+                             *more)
+
+
+class Train(UpnTest):
+    def test_a_seed_gives_the_same_file_at_any_thread_count(self):
+        result = self.run_json(*TRAIN, "--threads", 1, "-o", "a.upn", "--json")
+        self.run_tool(*TRAIN, "--threads", 3, "-o", "b.upn")
+        self.run_tool(*TRAIN, "--seed", 2, "-o", "c.upn")
+        self.assertEqual(self.read("a.upn"), self.read("b.upn"))
+        self.assertNotEqual(self.read("a.upn")[128:1000], self.read("c.upn")[128:1000])
+        self.assertEqual(sorted(path.name for path in self.files()), ["a.upn", "b.upn", "c.upn"])
+        self.assertEqual(result["steps"], 8192)
+        self.assertGreater(result["return"], 0)
+        self.assertGreater(result["seconds"], 0)
+
+    def test_an_interrupted_run_carries_on_to_the_same_bytes(self):
+        train = [*TRAIN[:-1], 50000, "--threads", 1, "-o"]
+        self.run_tool(*train, "whole.upn")
+
+        # Stopped and continued in slices, the run cannot end before the signal finds it training.
+        with subprocess.Popen(self.command(*train, "p.upn"), cwd=self.folder, text=True,
+                              stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+            while not self.catches(process, signal.SIGTERM):
+                process.send_signal(signal.SIGCONT)
+                time.sleep(0.005)
+                process.send_signal(signal.SIGSTOP)
+            process.send_signal(signal.SIGTERM)
+            process.send_signal(signal.SIGCONT)
+            self.assertIn("the same command carries on", process.communicate()[1])
+        self.assertEqual(process.returncode, 1)
+        self.assertFalse((self.folder / "p.upn").exists())
+
+        self.refused(*train, "p.upn", "--seed", 2, status=1, saying="differs from the run")
+        result = self.run_json(*train, "p.upn", "--json")
+        self.assertTrue(0 < result["resumed_at"] < result["steps"])
+        self.assertEqual(self.read("p.upn"), self.read("whole.upn"))
+        self.assertFalse((self.folder / "p.upn.checkpoint").exists())
+
+    def catches(self, process, number):
+        self.assertIsNone(process.poll())
+        with open(f"/proc/{process.pid}/status") as status:
+            caught = next(line for line in status if line.startswith("SigCgt"))
+        return int(caught.split()[1], 16) >> (number - 1) & 1
+
+    def test_a_damaged_checkpoint_is_kept_and_named(self):
+        self.write("p.upn.checkpoint", b"UPN-CKPT" + bytes(10))
+        self.refused(*TRAIN, "-o", "p.upn", status=1,
+                     saying="p.upn.checkpoint: the file is truncated")
+
+    def test_domain_randomisation_has_nothing_to_tune(self):
+        self.run_tool(*TRAIN, "--algo", "dr", "-o", "dr.upn")
+        self.assertEqual(self.run_json("info", "dr.upn", "--json")["algo"], "dr")
+        self.assertGreater(self.run_json("eval", "dr.upn", "--episodes", 2, "--json")["return"], 0)
+        for command in (["search"], ["prior", "-o", "t.csv"], ["eval", "--at", "friction=0.5"]):
+            self.refused(command[0], "dr.upn", *command[1:], status=1, saying="--algo dr")
+
+
+class Stages(UpnTest):
+    def test_info_gives_what_the_file_records(self):
+        info = self.run_json("info", POLICY, "--json")
+        self.assertEqual((info["env"], info["observations"], info["actions"]), ("hopper", 11, 3))
+        self.assertEqual(info["params"][1], {"name": "foot_mass", "low": 2, "high": 15})
+        self.assertIn("foot_mass    2 to 15", self.run_tool("info", POLICY).stdout)
+
+    def test_the_prior_is_in_physical_units_and_repeatable(self):
+        result = self.make_prior("t.csv", "--threads", 1)
+        self.make_prior("u.csv", "--threads", 3)
+        self.assertEqual(self.read("t.csv"), self.read("u.csv"))
+        self.assertEqual(result["kept"] + result["dropped"], 12)
+
+        header, *rows = csv.reader(self.read("t.csv").decode().splitlines())
+        self.assertEqual(header, ["friction", "foot_mass"] + [f"world_{e}" for e in range(1, 6)])
+        self.assertEqual(len({tuple(row[2:]) for row in rows}), 12)
+        for row in rows:
+            self.assertTrue(0.2 <= float(row[0]) <= 1 and 2 <= float(row[1]) <= 15)
+            self.assertEqual(len(set(row[2:])), 5)
+
+    def test_search_compares_the_methods_and_eval_confirms_the_jump_start(self):
+        self.make_prior()
+        world = ["--truth", "0.9,0.1", "--seed", 3, "--json"]
+        result = self.run_json("search", POLICY, "--prior", "t.csv", "--trials", 4, *world)
+        self.assertEqual(result["method"], "worlds")
+        self.assertEqual({name: len(other["trials"]) for name, other in result["others"].items()},
+                         {"paper": 4, "none": 4})
+        alone = self.run_json("search", POLICY, "--trials", 4, *world)
+        self.assertEqual(alone["trials"], result["others"]["none"]["trials"])
+
+        at = [f"--at={name}={value}" for name, value in result["best"]["params"].items()]
+        self.assertAlmostEqual(self.run_json("eval", POLICY, *at, *world)["return"],
+                               result["jump_start"], delta=0.02 * result["jump_start"])
+
+    def test_eval_heeds_each_flag(self):
+        choices = [[], ["--seed", 2], ["--real", "none"], ["--real", "damped"], ["--truth", "1,1"],
+                   ["--at", "foot_mass=3"]]
+        returns = [self.run_json("eval", POLICY, "--episodes", 3, "--json", *flags)["return"]
+                   for flags in choices]
+        self.assertEqual(len(set(returns)), len(choices))
+        self.assertGreater(statistics.median(returns), 100)
+
+    def test_run_writes_every_stage_and_a_report(self):
+        done = self.run_tool("run", *TRAIN[1:], "--points", 8, "--worlds", 4, "--trials", 2,
+                             "--searches", 1, "-o", "new/out", "--json")
+        self.assertEqual(list(json.loads(done.stdout)["search"]["methods"]),
+                         ["none", "paper", "worlds"])
+        self.assertEqual(sorted(path.name for path in self.files()),
+                         ["policy.upn", "prior.csv", "report.html"])
+        page = self.read("new/out/report.html").decode()
+        for part in ("<svg", "foot_mass", "Before the search", "After the search"):
+            self.assertIn(part, page)
+        self.assertNotRegex(page, r"(src|href)=[\"']?http")
+
+
+class BadInput(UpnTest):
+    def test_every_command_has_help(self):
+        for command in ("run", "train", "prior", "search", "eval", "info"):
+            self.assertIn(command, self.run_tool("--help").stdout)
+            self.assertIn("--json", self.run_tool(command, "--help").stdout)
+
+    def test_wrong_usage_names_the_cause(self):
+        self.write("p.upn", POLICY.read_bytes())
+        for args, saying in [
+            (["fly"], "fly"),
+            (["train", "-o", "p.upn"], "--env"),
+            (["train", "--env", "frog", "-o", "p.upn"], "hopper"),
+            ([*TRAIN, "--latents", 3, "-o", "p.upn"], "latents"),
+            (["train", "--env", "hopper", "--steps", 0, "-o", "p.upn"], "--steps"),
+            (["train", "--env", "hopper", "--steps", "many", "-o", "p.upn"], "many"),
+            ([*TRAIN, "--threads", 0, "-o", "p.upn"], "--threads"),
+            ([*TRAIN, "--colour", "-o", "p.upn"], "--colour"),
+            (["prior", "p.upn", "-o", "./p.upn"], "would replace the policy"),
+            (["prior", "p.upn", "--points", 5000, "--worlds", 5000, "-o", "t.csv"], "limit"),
+            (["search", "p.upn", "--method", "paper"], "needs --prior"),
+            (["search", "p.upn", "--truth", "0.5"], "needs 2 values"),
+            (["search", "p.upn", "--truth", "0.5,7"], "foot_mass"),
+            (["search", "p.upn", "--real", "windy"], "damped"),
+            (["eval", "p.upn", "--at", "mass=3"], "foot_mass"),
+            (["eval", "p.upn", "--at", "foot_mass=0.5"], "2 to 15"),
+            (["run", "--env", "hopper", "--truth", "1", "-o", "out"], "needs 5 values"),
+        ]:
+            with self.subTest(args=args):
+                self.refused(*args, status=2, saying=saying)
+
+    def test_a_bad_policy_file_names_the_cause(self):
+        good = POLICY.read_bytes()
+        for content, saying in [
+            (b"", "empty"),
+            (b"friction,world_1\n", "not a policy"),
+            (good[:500], "truncated"),
+            (good[:500] + bytes([good[500] ^ 1]) + good[501:], "checksum"),
+            (good[:8] + b"\x02" + good[9:], "newer"),
+            (resealed(good.replace(b'"env"', b'"who"')), "does not record"),
+            (resealed(good.replace(b'"hopper"', b'"kipper"')), "kipper"),
+            (resealed(good.replace(b'"upn"', b'"xyz"')), "xyz"),
+            (resealed(good.replace(b'"upn"', b'"dr"')), "does not fit"),
+            (resealed(good.replace(b"15.0", b"16.0")), "parameters are not"),
+        ]:
+            with self.subTest(saying=saying):
+                self.write("p.upn", content)
+                self.refused("eval", "p.upn", status=1, saying=saying)
+        self.refused("info", "absent.upn", status=1, saying="absent.upn: No such file")
+
+    def test_a_table_of_other_parameters_is_refused(self):
+        for text, saying in [("friction,mass,world_1\n0.5,3,100\n", "mass"),
+                             ("friction,foot_mass,world_1\n0.5,0.3,100\n", "trained from 2 to 15")]:
+            self.write("t.csv", text)
+            self.refused("search", POLICY, "--prior", "t.csv", status=1, saying=saying)
+
+    def test_an_output_that_cannot_be_written_is_refused_before_the_work(self):
+        self.write("file", "kept")
+        long = ["--env", "hopper", "--steps", "1e12", "-o"]
+        self.refused("train", *long, "absent/p.upn", status=1, saying="absent/p.upn")
+        self.refused("train", *long, ".", status=1, saying="cannot")
+        self.refused("run", *long, "file", status=1, saying="Not a directory")
