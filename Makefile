@@ -8,7 +8,7 @@ CFLAGS ?= -O2 -g
 WARN   := -Wall -Wextra -Wpedantic -Wshadow -Wvla -Wno-psabi
 JOBS   := $(shell getconf _NPROCESSORS_ONLN)
 AGAIN   = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
-export BUILD CC CPPFLAGS MUJOCO_DIR RUN
+export BUILD CC CPPFLAGS MUJOCO_DIR
 
 ifdef MUJOCO_DIR
 MUJOCO_CFLAGS := -isystem $(MUJOCO_DIR)/include

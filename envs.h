@@ -274,6 +274,9 @@ ENVS_API const char *envs_robot_name(int index);
 ENVS_API envs_status envs_apply_world(envs_config *config, const char *name, envs_error *error);
 ENVS_API const char *envs_world_name(int index);
 
+/* That setting in a few words, such as "joint damping 3". NULL for "none" or an unknown name. */
+ENVS_API const char *envs_world_effect(const char *name);
+
 /* Appends motor_gain, armature_scale and added_stiffness after the config's own parameters. */
 ENVS_API envs_status envs_add_hidden_params(envs_config *config, envs_error *error);
 
@@ -407,21 +410,27 @@ ENVS_API double envs_to_unit(const envs_param *param, double physical)
 
 // Each world differs from the simulator in one effect, on every actuated joint.
 static const struct {
-    const char *name;
+    const char *name, *effect;
     int setting_count;
     envs_setting setting;
 } envs__worlds[] = {
-    {"damped", 1, {ENVS_DAMPING, NULL, 3, ENVS_SET}},
-    {"none", 0, {ENVS_GAIN, NULL, 1, ENVS_SET}},
-    {"weak", 1, {ENVS_GAIN, NULL, 0.75, ENVS_SET}},
-    {"heavy", 1, {ENVS_ARMATURE, NULL, 1.75, ENVS_SCALE}},
-    {"springy", 1, {ENVS_STIFFNESS, NULL, 30, ENVS_ADD}},
-    {"sticky", 1, {ENVS_FRICTIONLOSS, NULL, 8, ENVS_ADD}},
+    {"damped", "joint damping 3", 1, {ENVS_DAMPING, NULL, 3, ENVS_SET}},
+    {"none", NULL, 0, {ENVS_GAIN, NULL, 1, ENVS_SET}},
+    {"weak", "motors at 75%", 1, {ENVS_GAIN, NULL, 0.75, ENVS_SET}},
+    {"heavy", "rotor inertia x 1.75", 1, {ENVS_ARMATURE, NULL, 1.75, ENVS_SCALE}},
+    {"springy", "joint stiffness + 30", 1, {ENVS_STIFFNESS, NULL, 30, ENVS_ADD}},
+    {"sticky", "dry joint friction + 8", 1, {ENVS_FRICTIONLOSS, NULL, 8, ENVS_ADD}},
 };
 
 ENVS_API const char *envs_world_name(int index)
 {
     return index >= 0 && index < ENVS__COUNT(envs__worlds) ? envs__worlds[index].name : NULL;
+}
+
+ENVS_API const char *envs_world_effect(const char *name)
+{
+    int world = envs__find_name(name, envs_world_name, "real world", NULL);
+    return world < 0 ? NULL : envs__worlds[world].effect;
 }
 
 ENVS_API envs_status envs_apply_world(envs_config *config, const char *name, envs_error *error)

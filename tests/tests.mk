@@ -33,6 +33,8 @@ $(BUILD)/tests/%: tests/%.c $(COMMON) $(BUILD)/libsimprior.a
 $(addprefix run-,$(C_TESTS)): run-%: $(BUILD)/tests/%
 	@$(RUN) $< > $<.log 2>&1 && echo "$*" && tail -n 1 $<.log || { cat $<.log; exit 1; }
 
+run-test_gpbo_processes: tools
+
 $(addprefix run-,$(PYTHON_TESTS) test_upn_mpi): run-%: tools
 	@echo "$*" && cd tests && python3 -B -m unittest -q $*
 

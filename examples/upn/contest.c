@@ -7,19 +7,25 @@
 
 #include "upn/progress.h"
 
-#define EARLY_TRIALS 5
+static const int early_stages[CONTEST_STAGES - 1] = {3, 5, 10};
 
 /* Runs one search, and returns its last recommendation. */
 static gpbo_result follow(search *s, const report_search *plan, uint64_t fresh_seed,
                           double *returns, double *jump_starts)
 {
-    gpbo_result best = {0};
+    gpbo_result best = {.trial = -1};
     double setting[ENVS_MAX_PARAMS];
     for (int stage = 0, trial = 0; stage < plan->stages; stage++) {
         for (; trial < plan->stage_trials[stage]; trial++)
             returns[trial] = search_try(s, setting);
+
+        // An unchanged recommendation would only play the same episodes again.
+        int before = best.trial;
         best = search_best(s);
-        jump_starts[stage] = reality_score(s->real, best.params, plan->episodes, fresh_seed).mean;
+        jump_starts[stage] =
+            best.trial >= 0 && best.trial == before
+                ? jump_starts[stage - 1]
+                : reality_score(s->real, best.params, plan->episodes, fresh_seed).mean;
     }
     return best;
 }
@@ -28,9 +34,10 @@ void contest_hold(contest *c, const reality *real, const table *returns, int sea
                   uint64_t seed)
 {
     const task *t = real->task;
-    int stages = trials > EARLY_TRIALS ? 2 : 1;
-    c->stage_trials[0] = EARLY_TRIALS;
-    c->stage_trials[stages - 1] = trials;
+    int stages = 0;
+    for (; stages < CONTEST_STAGES - 1 && early_stages[stages] < trials; stages++)
+        c->stage_trials[stages] = early_stages[stages];
+    c->stage_trials[stages++] = trials;
     c->results = (report_search){searches, trials, stages,     c->stage_trials, JUMP_START_EPISODES,
                                  METHODS,  2,      c->methods, c->references};
     c->returns = cli_alloc((size_t)METHODS * searches * trials, sizeof(double));

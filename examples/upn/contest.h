@@ -5,7 +5,7 @@
 #include "upn/commands.h"
 #include "upn/report.h"
 
-#define CONTEST_STAGES 2 /* jump starts are measured after five trials, and at the end */
+#define CONTEST_STAGES 4 /* jump starts are measured after 3, 5 and 10 trials, and at the end */
 
 typedef struct {
     report_search results; /* points into the rest, so do not move a contest */

@@ -49,7 +49,9 @@ static page_digits rounded(double value, double size)
 static page_digits duration(double seconds)
 {
     page_digits time;
-    if (seconds < 120)
+    if (seconds <= 0)
+        time.text[0] = '\0';
+    else if (seconds < 120)
         snprintf(time.text, sizeof time.text, "in %.*f s", seconds < 10, seconds);
     else if (seconds < 7200)
         snprintf(time.text, sizeof time.text, "in %.1f min", seconds / 60);
@@ -463,8 +465,6 @@ int report_write(FILE *out, const report *run)
 
     if (run->prior.table.rows > 0 && write_prior(out, run))
         return -1;
-    if (run->command)
-        page_printf(out, "<p class='note'>Made by <code>%s</code></p>\n", run->command);
     page_end(out);
     return fflush(out) || ferror(out) ? -1 : 0;
 }

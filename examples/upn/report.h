@@ -17,7 +17,7 @@ typedef struct {
 } report_parameter;
 
 typedef struct {
-    double steps, seconds; /* in all */
+    double steps, seconds; /* in all; 0 seconds if that is not known */
     int count;             /* points on the curve */
     const double *at;      /* count: steps so far */
     const double *returns; /* count: mean return of recent episodes; NaN before any has ended */
@@ -55,7 +55,6 @@ typedef struct {
 typedef struct {
     const char *environment; /* "hopper" */
     const char *real_world;  /* what the simulator leaves out: "joint damping 3"; or NULL */
-    const char *command;     /* that made this report, or NULL */
     int dim;
     const report_parameter *parameters;
     report_training training;

@@ -46,7 +46,7 @@ static void write_report(const char *path, const reality *real, const training *
     char details[2][96];
     report page = {
         .environment = t->env,
-        .real_world = real->config.setting_count > t->config.setting_count ? real->effect : NULL,
+        .real_world = envs_world_effect(real->effect),
         .dim = t->latents,
         .parameters = parameters,
         .training = {(double)trained->stats.steps, trained->resumed_at ? 0 : trained->seconds,

@@ -25,19 +25,23 @@ $(BUILD)/sysroot-%/ready:
 	@tests/portability/sysroot.sh $* $(@D)
 .PRECIOUS: $(BUILD)/sysroot-%/ready
 
-# $(call cross,DEBIAN ARCHITECTURE,COMPILER PREFIX,LIBRARY FOLDER)
+# $(call cross,DEBIAN ARCHITECTURE,COMPILER PREFIX,LIBRARY FOLDER,LOADER)
 sysroot = $(abspath $(BUILD))/sysroot-$(1)
 folders = $(sysroot)/usr/lib/$(3):$(sysroot)/lib/$(3)
 cross   = CC=$(2)-gcc AR=$(2)-ar CPPFLAGS='-idirafter $(sysroot)/usr/include' \
-	LDFLAGS='-L$(sysroot)/usr/lib/$(3) -L$(sysroot)/lib/$(3) -Wl,--disable-new-dtags,-rpath,$(folders)'
+	LDFLAGS='$(addprefix -L,$(subst :, ,$(folders))) -Wl,--disable-new-dtags,-rpath,$(folders) \
+	-Wl,--dynamic-linker,$(sysroot)/lib/$(3)/$(4)'
 
+# Nothing else would know to start the tools under qemu, so their own tests are left out here.
+port-aarch64: TOOL_TESTS :=
+port-aarch64: C_TESTS := $(filter-out test_gpbo_processes,$(C_TESTS))
 port-aarch64: $(BUILD)/sysroot-arm64/ready
 	@.ci/install cross
-	@+$(SUITE) $(call cross,arm64,aarch64-linux-gnu,aarch64-linux-gnu) RUN="qemu-aarch64 -L $(abspath $(<D))"
+	@+$(SUITE) $(call cross,arm64,aarch64-linux-gnu,aarch64-linux-gnu,ld-linux-aarch64.so.1) RUN=qemu-aarch64
 
 port-i386: $(BUILD)/sysroot-i386/ready
 	@.ci/install cross
-	@+$(SUITE) $(call cross,i386,i686-linux-gnu,i386-linux-gnu) RUN=$(abspath $(<D))/lib/ld-linux.so.2
+	@+$(SUITE) $(call cross,i386,i686-linux-gnu,i386-linux-gnu,ld-linux.so.2)
 
 port-mingw:
 	@.ci/install cross && mkdir -p $(BUILD)/$@
