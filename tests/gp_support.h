@@ -8,7 +8,15 @@
 #include "gp_bo.h"
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
-#define assert_ok(status) assert_int_equal(status, GPBO_OK)
+
+/* cmocka's failure never returns, but only the abort tells compilers and analysers so. */
+static inline void check_ok(gpbo_status status, const char *file, int line)
+{
+    _assert_int_equal(status, GPBO_OK, file, line);
+    if (status != GPBO_OK)
+        abort();
+}
+#define assert_ok(status) check_ok(status, __FILE__, __LINE__)
 
 static const double ZEROS[GPBO_MAX_DIMS] = {0}, ONES[] = {1, 1, 1, 1, 1, 1};
 

@@ -56,7 +56,7 @@ static void posterior_equals_numpys(void **state)
 
 static void check_gradient(gpbo_objective function, void *user, const double *at, int dims)
 {
-    double x[8], gradient[8], unused[8];
+    double x[GPBO_MAX_DIMS] = {0}, gradient[GPBO_MAX_DIMS] = {0}, unused[GPBO_MAX_DIMS];
     memcpy(x, at, dims * sizeof *x);
     function(x, gradient, user);
     for (int k = 0; k < dims; k++) {
@@ -117,7 +117,7 @@ static void learning_finds_the_noise_and_the_axis_that_matters(void **state)
 static void repeated_exact_observations_are_averaged(void **state)
 {
     (void)state;
-    const double x[] = {0.5, 0.5, 0.5}, ys[][3] = {{1, 1, 1}, {1, 2, 3}};
+    const double x[GPBO_MAX_DIMS] = {0.5, 0.5, 0.5}, ys[][3] = {{1, 1, 1}, {1, 2, 3}};
     for (int variant = 0; variant < 8; variant++) {
         const double *y = ys[variant & 1];
         gpbo_gp_config config = gpbo_gp_default_config(1, 3, x, y);
@@ -135,7 +135,7 @@ static void repeated_exact_observations_are_averaged(void **state)
 static void each_observation_weighs_by_its_noise(void **state)
 {
     (void)state;
-    const double x[] = {0.3, 0.3}, y[] = {0, 10}, noise[] = {0.01, 100};
+    const double x[GPBO_MAX_DIMS] = {0.3, 0.3}, y[] = {0, 10}, noise[] = {0.01, 100};
     gpbo_gp_config config = gpbo_gp_default_config(1, 2, x, y);
     config.noise = noise;
     config.learn = 0;

@@ -37,7 +37,7 @@ class Problem:
     def regret(self, point: Point) -> float:
         low, high = self.function.bounds
         x = low + (high - low) * torch.tensor([point], dtype=torch.double)
-        return float(self.function.evaluate_true(x)) - self.function.optimal_value
+        return float(self.function.evaluate_true(x) - self.function.optimal_value)
 
 
 PROBLEMS = {

@@ -69,7 +69,8 @@ def report(runs: Runs, measure: int) -> bool:
         beaten_by = [p for p in PEERS if mean - stats[p][0] > 2 * math.hypot(error, stats[p][1])]
         cells = [f"{stats[m][0]:.3g} ± {stats[m][1]:.2g} ({np.median(regrets[m]):.3g})"
                  for m in METHODS]
-        print(f"| {name}, {noise} |", " | ".join(cells), "|", ", ".join(beaten_by) or "neither", "|")
+        cells.append(", ".join(beaten_by) or "neither")
+        print(f"| {name}, {noise} |", " | ".join(cells), "|")
         held = held and not beaten_by
     return held
 
