@@ -42,7 +42,6 @@ static void a_whole_run_is_one_file_with_its_figures(void **state)
     report_reference reference = {name, 912.4};
     report run = {name,
                   name,
-                  name,
                   1,
                   &parameter,
                   {4e6, 150, 2, JUMP_STARTS, TRIALS},
