@@ -50,6 +50,58 @@
    ksprior.h makes. Each is one more noisy observation for an RBF GP. It recommends the best value
    observed.
 
+   GPBO_METHOD_WORLDS needs the fewest trials. Give it config.table: the return of some settings in
+   each of several simulated worlds. Each trial reweights the worlds, and a GP absorbs what none
+   explains. There is nothing to tune. It recommends as GPBO_METHOD_NONE does, and names the worlds
+   most like the real one.
+
+   - Real values may be shifted or scaled from the table's. If no world fits them, the search is a
+     plain one for as long as that holds, and result.fell_back says so.
+   - So it is from the start, if no world prefers any setting (one row, or constant columns). One
+     world is enough. Rows at one setting count as repeated episodes.
+   - Rows need not be candidates, or within the bounds. A huge penalty among them is drawn in.
+   - gpbo_create learns a few constants from the table. To restore a search quickly, keep
+     gpbo_get_constants and give them back in config.table.constants.
+
+   ```c
+   #define GP_BO_IMPLEMENTATION
+   #include "gp_bo.h"
+   #include <stdio.h>
+
+   static double throw_ball(double speed, double drag)
+   {
+       double miss = 10 * speed * (1 - drag) - 4;
+       return 1 / (1 + miss * miss);
+   }
+
+   int main(void)
+   {
+       enum { ROWS = 21, WORLDS = 6 };
+       double low = 0, high = 1, speeds[ROWS], returns[ROWS * WORLDS], x[1];
+       for (int i = 0; i < ROWS; i++) {
+           speeds[i] = i / 20.0;
+           for (int e = 0; e < WORLDS; e++)
+               returns[i * WORLDS + e] = throw_ball(speeds[i], 0.1 * e);
+       }
+       gpbo_table table = {ROWS, WORLDS, speeds, returns, NULL};
+       gpbo_config config = gpbo_default_config(1, &low, &high);
+       config.method = GPBO_METHOD_WORLDS;
+       config.table = table;
+       gpbo_search *search;
+       if (gpbo_create(&config, &search, NULL) != GPBO_OK)
+           return 1;
+
+       for (int trial = 0; trial < 3 && gpbo_ask(search, x, NULL) == GPBO_OK; trial++)
+           gpbo_tell(search, x, throw_ball(x[0], 0.42), NULL);
+       gpbo_result best;
+       gpbo_status status = gpbo_best(search, &best, NULL);
+       if (status == GPBO_OK)
+           printf("throw at %.2f; most like world %d\n", best.params[0], best.similar_worlds[0]);
+       gpbo_destroy(search);
+       return status != GPBO_OK;
+   }
+   ```
+
    TRIALS ON A REAL SYSTEM
 
    - Tell the setting that really ran. You need not ask first, so earlier trials can be entered.
@@ -112,9 +164,10 @@
    LIMITS
 
    The GPBO_MAX_ macros below are checked before anything is allocated. Fitting n points (trials and
-   prior rows) takes time in proportion to n^3, and 16 n^2 bytes. A search or a GP serves one thread
-   at a time; separate ones share nothing. Results repeat bit for bit with one build on one kind of
-   processor.
+   prior rows) takes time in proportion to n^3, and 16 n^2 bytes. A table of n rows and E worlds is
+   smoothed once, in time n^2 (n + E) and 16 n (n + E) bytes; then scoring a setting takes time n E.
+   A search or a GP serves one thread at a time; separate ones share nothing. Results repeat bit for
+   bit with one build on one kind of processor.
 
    SECTIONS
 
@@ -124,6 +177,10 @@
    [ei]         expected improvement
    [cholesky]   Cholesky factor and inverse
    [gp]         Gaussian process
+   [smooth]     smoothing a table of returns
+   [worlds]     a mixture of simulated worlds
+   [holdout]    learning its constants from held-out worlds
+   [overrule]   letting the trials overrule the table
    [trials]     a search and its trials: candidates, crashes, wild values
    [models]     the methods' models
    [propose]    choosing the next trial
@@ -154,6 +211,7 @@ extern "C" {
 #define GPBO_MAX_TRIALS 5000       /* trials of a search */
 #define GPBO_MAX_ROWS 5000         /* rows of a prior or a table */
 #define GPBO_MAX_WORLDS 5000       /* columns of a table */
+#define GPBO_MAX_CELLS 10000000    /* rows x worlds of a table */
 #define GPBO_MAX_CANDIDATES 100000 /* settings in a list of candidates */
 #define GPBO_MAX_POINTS 10000      /* observations of a GP */
 #define GPBO_MAX_VARIABLES 1000000 /* variables of L-BFGS-B */
@@ -197,11 +255,20 @@ typedef struct {
                                GPBO_UNKNOWN_NOISE, learns it */
 } gpbo_prior;
 
+/* What GPBO_METHOD_WORLDS learns from its table. Each is positive. */
+typedef struct {
+    double lengths[GPBO_MAX_DIMS]; /* over which returns change, as shares of each range */
+    double table_noise;            /* a cell's noise, as a share of its world's smooth variance */
+    double gap;                    /* how far reality is from the nearest world, and */
+    double trial_noise;            /* how noisy a trial is, as shares of a world's variance */
+} gpbo_constants;
+
 /* The table of GPBO_METHOD_WORLDS. */
 typedef struct {
     int rows, worlds;
-    const double *points;  /* [rows][dims], in the units of the bounds */
-    const double *returns; /* [rows][worlds] */
+    const double *points;            /* [rows][dims], in the units of the bounds */
+    const double *returns;           /* [rows][worlds] */
+    const gpbo_constants *constants; /* from gpbo_get_constants; the default, NULL, learns them */
 } gpbo_table;
 
 /* gpbo_create copies what it needs, so the arrays need not outlive that call. */
@@ -269,6 +336,10 @@ GPBO_API gpbo_status gpbo_best(gpbo_search *search, gpbo_result *result, gpbo_er
    GPBO_ERROR_NO_DATA while there is neither a value nor a prior to go by. */
 GPBO_API gpbo_status gpbo_predict(gpbo_search *search, const double *params, double *mean,
                                   double *sd, gpbo_error *error);
+
+/* What a search by GPBO_METHOD_WORLDS learned from its table. Given back with the same table,
+   bounds and `minimize`, they spare gpbo_create its slowest work, and change no result. */
+GPBO_API gpbo_constants gpbo_get_constants(const gpbo_search *search);
 
 /* ---- A Gaussian process, alone ---- */
 
@@ -1214,8 +1285,9 @@ static double gpbo__top_eigenvalue(const gpbo__factor *f, const double *m, doubl
 struct gpbo_gp {
     int dims, count;
     gpbo_kernel kernel;
-    double center, scale; // y = center + scale * standardised y
-    gpbo_hyper hyper;     // for standardised y, as is all below
+    double center, scale;  // y = center + scale * standardised y
+    gpbo_hyper hyper;      // for standardised y, as is all below
+    double level_variance; // a constant term of the kernel, which only [worlds] uses
     double jitter, log_likelihood;
     double *x;             // [count][dims]
     double *y, *noise;     // [size]
@@ -1269,7 +1341,8 @@ static int gpbo__factor_covariance(gpbo_gp *gp)
         double scaled[GPBO_MAX_DIMS], *row = f->upper + i * f->stride;
         gpbo__range js = gpbo__span(gpbo__round_down(i), f->size);
         gpbo__correlate(gp, gp->x + i * gp->dims, js, scaled);
-        gpbo__zero(row + js.from, js.to - js.from);
+        for (int j = js.from; j < js.to; j++)
+            row[j] = gp->level_variance;
         f->loops->add_scaled(row + js.from, gp->hyper.signal_variance, gp->value + js.from,
                              js.to - js.from);
         row[i] += gpbo__diagonal_noise(gp, i);
@@ -1427,7 +1500,7 @@ static double gpbo__fit_loss(const double *theta, double *gradient, void *user)
 static void gpbo__learn_hyper(gpbo_gp *gp)
 {
     gpbo__solver *solver = &gp->solver;
-    double theta[GPBO__LENGTHS + GPBO_MAX_DIMS];
+    double theta[GPBO__LENGTHS + GPBO_MAX_DIMS] = {0};
     for (int k = 0; k < GPBO__LENGTHS + gp->dims; k++) {
         theta[k] = gpbo__usual_log_length(gp->dims);
         solver->low[k] = log(1e-3);
@@ -1660,6 +1733,654 @@ GPBO_API gpbo_gp_summary gpbo_gp_summarize(const gpbo_gp *gp)
     return summary;
 }
 
+/* ==== [smooth] Smoothing a table ====
+   A table gives each world's returns at a few settings, each from as little as one episode. A GP
+   through a column removes that noise and fills in the settings between the rows:
+       S_e(x) = level_e + k(x)' K^-1 (column_e - level_e).
+   All columns share the kernel, so one factor of K serves them all. */
+
+#define GPBO__SAMPLE_ROWS 400  // the most rows that the kernel is learned from
+#define GPBO__SAMPLE_WORLDS 64 // and the most worlds
+#define GPBO__SMOOTHING 0.5    // the share of the noise to smooth for; all of it blunts the peaks
+
+// One GP with many columns of data.
+typedef struct {
+    gpbo_gp gp;
+    int columns;
+    double *data, *alpha; // [columns][size] each column, and K^-1 times it
+} gpbo__bank;
+
+static void gpbo__bank_layout(void *object, gpbo__arena *arena)
+{
+    gpbo__bank *b = (gpbo__bank *)object;
+    gpbo__gp_layout(&b->gp, arena);
+    b->data = GPBO__TAKE(arena, double, b->gp.factor.size * b->columns);
+    b->alpha = GPBO__TAKE(arena, double, b->gp.factor.size * b->columns);
+}
+
+static void gpbo__bank_close(gpbo__bank *b)
+{
+    if (b->gp.block)
+        GP_BO_FREE(b->gp.block);
+    memset(b, 0, sizeof *b);
+}
+
+// Make room for `count` points, in place of what the bank held. The data start at zero.
+static gpbo_status gpbo__bank_open(gpbo__bank *b, int dims, int count, int columns,
+                                   gpbo_error *error)
+{
+    gpbo__bank_close(b);
+    b->columns = columns;
+    b->gp.dims = dims;
+    b->gp.count = count;
+    b->gp.kernel = GPBO_KERNEL_MATERN52;
+    b->gp.hyper.signal_variance = 1;
+    b->gp.solver.config = gpbo_lbfgsb_default_config(GPBO__LENGTHS + dims, NULL, b);
+    b->gp.block = gpbo__allocate(gpbo__bank_layout, b);
+    if (!b->gp.block)
+        return GPBO__FAIL(GPBO_ERROR_MEMORY, "out of memory for %d worlds at %d settings", columns,
+                          count);
+    gpbo__zero(b->data, b->gp.factor.size * columns);
+    gpbo__zero(b->gp.y, b->gp.factor.size);
+    for (int i = 0; i < count; i++)
+        b->gp.noise[i] = GPBO_UNKNOWN_NOISE;
+    return GPBO_OK;
+}
+
+static double *gpbo__column(const gpbo__bank *b, int e)
+{
+    return b->data + e * b->gp.factor.size;
+}
+
+static double *gpbo__column_alpha(const gpbo__bank *b, int e)
+{
+    return b->alpha + e * b->gp.factor.size;
+}
+
+// Factor K, and find alpha = V'V column. A row of V serves several columns while it is in cache.
+static int gpbo__bank_solve(gpbo__bank *b)
+{
+    const gpbo__factor *f = &b->gp.factor;
+    if (!gpbo__factor_covariance(&b->gp))
+        return 0;
+    gpbo__zero(b->alpha, f->size * b->columns);
+    for (int first = 0; first < b->columns; first += GPBO__LANES) {
+        for (int i = 0; i < f->count; i++) {
+            const double *v = f->whitener + i * f->stride;
+            int width = gpbo__round_up(i + 1);
+            for (int e = first; e < gpbo__fewer(first + GPBO__LANES, b->columns); e++)
+                f->loops->add_scaled(gpbo__column_alpha(b, e),
+                                     f->loops->dot(v, gpbo__column(b, e), width), v, width);
+        }
+    }
+    return 1;
+}
+
+// vector' K^-1 column_e. For the kernel at a point, that is the column's posterior mean there.
+static double gpbo__bank_dot(const gpbo__bank *b, int e, const double *vector)
+{
+    return b->gp.factor.loops->dot(gpbo__column_alpha(b, e), vector, b->gp.factor.size);
+}
+
+// The most likely factor on K, given all the columns: the mean of y'K^-1 y / n.
+static double gpbo__bank_signal(const gpbo__bank *b)
+{
+    double signal = GPBO__EPSILON;
+    for (int e = 0; e < b->columns; e++)
+        signal += gpbo__bank_dot(b, e, gpbo__column(b, e)) / (b->columns * b->gp.count);
+    return signal;
+}
+
+/* A simulator's penalty for failure, such as -1e9, would flatten the rest of its table. So raise
+   any cell that is far below the top three quarters. A random sample finds where those begin. */
+static void gpbo__raise_penalties(gpbo__bank *table, gpbo__ranked *sample)
+{
+    int rows = table->gp.count, count = 256;
+    uint64_t random = 0;
+    for (int i = 0; i < count; i++) {
+        const double *column = gpbo__column(table, gpbo__random_bits(&random) % table->columns);
+        sample[i].key = column[gpbo__random_bits(&random) % rows];
+        sample[i].index = i;
+    }
+    qsort(sample, count, sizeof *sample, gpbo__by_key);
+    double quartile = sample[count / 4].key, spread = sample[count - 1].key - quartile;
+    for (int e = 0; e < table->columns && spread > 0; e++)
+        for (double *cell = gpbo__column(table, e); cell < gpbo__column(table, e) + rows; cell++)
+            *cell = gpbo__max(*cell, quartile - 3 * spread);
+}
+
+// As gpbo__fit_loss, averaged over the columns. Here theta's noise is relative to the signal.
+static double gpbo__smoothing_loss(const double *theta, double *gradient, void *user)
+{
+    gpbo__bank *b = (gpbo__bank *)user;
+    gpbo_gp *gp = &b->gp;
+    const gpbo__factor *f = &gp->factor;
+    gpbo__set_hyper(gp, theta);
+    gpbo__zero(gradient, GPBO__LENGTHS + gp->dims);
+    if (!gpbo__bank_solve(b))
+        return GPBO__HUGE;
+    double signal = gpbo__bank_signal(b);
+    double log_posterior = -gp->count * log(signal) / 2 - gpbo__half_log_det(f);
+
+    // W = mean(alpha alpha') / signal - K^-1.
+    gpbo__zero(gp->alpha, f->size);
+    gpbo__sensitivity(gp);
+    for (int i = 0; i < gp->count; i++) {
+        double *row = f->upper + i * f->stride;
+        for (int e = 0; e < b->columns; e++) {
+            const double *alpha = gpbo__column_alpha(b, e);
+            f->loops->add_scaled(row, alpha[i] / (signal * b->columns), alpha,
+                                 gpbo__round_up(i + 1));
+        }
+        gradient[GPBO__NOISE] += row[i] * gp->hyper.noise_variance / 2;
+    }
+    gpbo__length_gradient(gp, gradient + GPBO__LENGTHS);
+
+    log_posterior += gpbo__log_prior(theta, gp->dims, gradient);
+    for (int k = 0; k < GPBO__LENGTHS + gp->dims; k++)
+        gradient[k] /= -gp->count;
+    return -log_posterior / gp->count;
+}
+
+/* Draw rows at different settings into order[], and count them. A copy of a row would pass for a
+   second episode with the very same return. */
+static int gpbo__sample_rows(const gpbo_gp *table, gpbo__ranked *order)
+{
+    uint64_t random = 0;
+    for (int i = 0; i < table->count; i++) {
+        order[i].key = gpbo__uniform(&random);
+        order[i].index = i;
+    }
+    qsort(order, table->count, sizeof *order, gpbo__by_key);
+    int count = 0, dims = table->dims;
+    for (int i = 0; i < table->count && count < GPBO__SAMPLE_ROWS; i++) {
+        const double *x = table->x + order[i].index * dims;
+        int j = 0;
+        while (j < count && memcmp(x, table->x + order[j].index * dims, dims * sizeof *x) != 0)
+            j++;
+        if (j == count)
+            order[count++] = order[i];
+    }
+    return count;
+}
+
+// Divide axis k by the extent of the points along it, and return that.
+static double gpbo__normalize_axis(gpbo_gp *gp, int k)
+{
+    double low = GPBO__HUGE, high = -GPBO__HUGE;
+    for (int i = 0; i < gp->count; i++) {
+        low = gpbo__min(low, gp->x[i * gp->dims + k]);
+        high = gpbo__max(high, gp->x[i * gp->dims + k]);
+    }
+    double extent = high - low > 1e-6 ? high - low : 1;
+    for (int i = 0; i < gp->count; i++)
+        gp->x[i * gp->dims + k] = (gp->x[i * gp->dims + k] - low) / extent;
+    return extent;
+}
+
+// Learn the lengths and the table's noise from a sample of it. `order` has room for every row.
+static gpbo_status gpbo__learn_smoothing(const gpbo__bank *table, gpbo__ranked *order,
+                                         gpbo_constants *constants, gpbo_error *error)
+{
+    int dims = table->gp.dims, rows = gpbo__sample_rows(&table->gp, order);
+    int worlds = gpbo__fewer(table->columns, GPBO__SAMPLE_WORLDS);
+    gpbo__bank sample;
+    memset(&sample, 0, sizeof sample);
+    GPBO__TRY(gpbo__bank_open(&sample, dims, rows, worlds, error));
+    for (int i = 0; i < rows; i++) {
+        gpbo__copy(sample.gp.x + i * dims, table->gp.x + order[i].index * dims, dims);
+        for (int e = 0; e < worlds; e++)
+            gpbo__column(&sample, e)[i] =
+                gpbo__column(table, e * table->columns / worlds)[order[i].index];
+    }
+
+    // The table may span more than the bounds, or less. The fit expects it to span the unit cube.
+    gpbo__solver *solver = &sample.gp.solver;
+    double theta[GPBO__LENGTHS + GPBO_MAX_DIMS] = {0, -2};
+    for (int k = 0; k < dims; k++) {
+        constants->lengths[k] = gpbo__normalize_axis(&sample.gp, k);
+        theta[GPBO__LENGTHS + k] = gpbo__usual_log_length(dims);
+        solver->low[GPBO__LENGTHS + k] = log(1e-2);
+        solver->high[GPBO__LENGTHS + k] = log(1e2);
+    }
+    solver->low[GPBO__SIGNAL] = solver->high[GPBO__SIGNAL] = 0;
+    solver->low[GPBO__NOISE] = log(1e-6);
+    solver->high[GPBO__NOISE] = log(10.0);
+    solver->config.objective = gpbo__smoothing_loss;
+    solver->config.max_iterations = 50;
+    solver->config.value_tolerance = 1e-6;
+    gpbo__minimize(solver, theta);
+    for (int k = 0; k < dims; k++)
+        constants->lengths[k] *= exp(theta[GPBO__LENGTHS + k]);
+    constants->table_noise = exp(theta[GPBO__NOISE]);
+    gpbo__bank_close(&sample);
+    return GPBO_OK;
+}
+
+/* ==== [worlds] A mixture of simulated worlds ====
+   Each smoothed column S_e is a hypothesis about the real system. Under it, a trial at x returns
+       y = gain S_e(x) + sigma (gap(x) + noise).                                              (1)
+   The gap is what the simulator gets wrong: a GP with a constant term and the table's lengths. The
+   gain is normal about 1, and sigma^2 is inverse gamma about 1. Both integrate out, leaving each
+   world's evidence in closed form, and the gap's covariance K at the trials is the same for all.
+   Values are measured from the table's mean, in units of a typical world's spread. */
+
+#define GPBO__GAIN_SD 0.3     // of the gain's prior
+#define GPBO__LEAST_GAIN 0.5  // a world that fits only when flattened or upside down does not fit
+#define GPBO__CONFIDENCE 4.0  // sigma's prior is worth this many trials
+#define GPBO__LEVEL 0.03      // the variance of the gap's constant term
+#define GPBO__NEGLIGIBLE 0.03 // a weight, over the average one, that is not worth the time
+
+typedef struct {
+    double level;                       // the mean of its column
+    double weight;                      // its probability, given the trials
+    double gain, gain_variance, sigma2; // their posterior
+    double surprise; // at the point last predicted, the part of S_e that the trials do not reveal
+} gpbo__world;
+
+// One way to read the trials: y in (1) is (value - origin) / unit.
+typedef struct {
+    double origin, unit;
+    double level, gap, noise; // variances: the gap's constant term, the rest of it, the noise
+    double log_prior, log_posterior;
+} gpbo__reading;
+
+typedef struct {
+    int count;
+    gpbo__world *each;   // [count]
+    double origin, unit; // of the table's returns
+    double best_row;     // the best mean return of a row
+    gpbo_constants constants;
+    int smoothed;
+    gpbo__bank table;  // column e is world e at the rows, less its level
+    gpbo__bank trials; // column e is S_e at the trials, and the GP is the gap's
+    gpbo__reading reading;
+} gpbo__worlds;
+
+// Measure each column from its level, in the table's unit. Returns 0 if every column is constant.
+static int gpbo__standardize_table(gpbo__worlds *w)
+{
+    int rows = w->table.gp.count;
+    double variance = 0, within;
+    for (int e = 0; e < w->count; e++) {
+        w->each[e].level = gpbo__moments(gpbo__column(&w->table, e), rows, &within);
+        w->origin += w->each[e].level / w->count;
+        variance += within / w->count;
+    }
+    w->unit = variance > 0 ? sqrt(variance) : 1;
+    w->best_row = -GPBO__HUGE;
+    for (int i = 0; i < rows; i++) {
+        double mean = 0;
+        for (int e = 0; e < w->count; e++) {
+            double *cell = gpbo__column(&w->table, e) + i;
+            mean += *cell / w->count;
+            *cell = (*cell - w->each[e].level) / w->unit;
+        }
+        w->best_row = gpbo__max(w->best_row, mean);
+    }
+    for (int e = 0; e < w->count; e++)
+        w->each[e].level = (w->each[e].level - w->origin) / w->unit;
+    return variance > 0;
+}
+
+static gpbo_status gpbo__smooth_table(gpbo__worlds *w, gpbo_error *error)
+{
+    gpbo_gp *gp = &w->table.gp;
+    gpbo__copy(gp->hyper.lengths, w->constants.lengths, gp->dims);
+    gp->hyper.noise_variance = GPBO__SMOOTHING * w->constants.table_noise;
+    w->smoothed = w->smoothed || gpbo__bank_solve(&w->table);
+    return w->smoothed ? GPBO_OK : GPBO__FAIL(GPBO_ERROR_NUMERIC, "the table cannot be smoothed");
+}
+
+// S_e at the point that the table's kernel was last taken at.
+static double gpbo__world_value(const gpbo__worlds *w, int e)
+{
+    return w->each[e].level + gpbo__bank_dot(&w->table, e, w->table.gp.value);
+}
+
+// Note the settings of the trials, and what each world would have returned there.
+static gpbo_status gpbo__place_trials(gpbo__worlds *w, const double *x, int count,
+                                      gpbo_error *error)
+{
+    gpbo_gp *table = &w->table.gp;
+    GPBO__TRY(gpbo__bank_open(&w->trials, table->dims, count, w->count, error));
+    gpbo__copy(w->trials.gp.x, x, count * table->dims);
+    gpbo__copy(w->trials.gp.hyper.lengths, table->hyper.lengths, table->dims);
+    for (int t = 0; t < count; t++) {
+        double scaled[GPBO_MAX_DIMS];
+        gpbo__correlate(table, x + t * table->dims, gpbo__span(0, table->factor.size), scaled);
+        for (int e = 0; e < w->count; e++)
+            gpbo__column(&w->trials, e)[t] = gpbo__world_value(w, e);
+    }
+    return GPBO_OK;
+}
+
+/* Regress the trials y on world e's values s. With n trials and nu the confidence,
+       precision = s'K^-1 s + 1 / sd^2,    gain = (s'K^-1 y + 1 / sd^2) / precision,
+       misfit = (y - gain s)' K^-1 (y - gain s) + (gain - 1)^2 / sd^2,                         (2)
+       p(y | e) is in proportion to (1 + misfit / nu)^(-(nu + n) / 2) / sqrt(precision sd^2).  (3)
+   Returns the log of (3). `yy` is y'K^-1 y. */
+static double gpbo__fit_world(gpbo__worlds *w, int e, double yy)
+{
+    gpbo__world *world = &w->each[e];
+    double prior = 1 / gpbo__square(GPBO__GAIN_SD), dof = GPBO__CONFIDENCE + w->trials.gp.count;
+    double precision = gpbo__bank_dot(&w->trials, e, gpbo__column(&w->trials, e)) + prior;
+    double agreement = gpbo__bank_dot(&w->trials, e, w->trials.gp.y) + prior;
+    double gain = gpbo__max(agreement / precision, GPBO__LEAST_GAIN);
+    double misfit = gpbo__max(yy + prior - gain * (2 * agreement - gain * precision), 0);
+    world->gain = gain;
+    world->sigma2 = (GPBO__CONFIDENCE + misfit) / (dof - 2);
+    world->gain_variance = world->sigma2 / precision;
+    return -(dof * log1p(misfit / GPBO__CONFIDENCE) + log(precision / prior)) / 2;
+}
+
+// Set the weights by Bayes' rule, leaving out one world or -1. Returns the log of the mean of (3).
+static double gpbo__weigh_worlds(gpbo__worlds *w, int held_out)
+{
+    const gpbo_gp *gp = &w->trials.gp;
+    double yy = gpbo__dot(gp->y, gp->alpha, gp->count), top = -GPBO__HUGE, total = 0;
+    for (int e = 0; e < w->count; e++) {
+        w->each[e].weight = e == held_out ? -GPBO__HUGE : gpbo__fit_world(w, e, yy);
+        top = gpbo__max(top, w->each[e].weight);
+    }
+    for (int e = 0; e < w->count; e++)
+        total += w->each[e].weight = exp(gpbo__max(w->each[e].weight - top, -100));
+    for (int e = 0; e < w->count; e++)
+        w->each[e].weight /= total;
+    return top + log(total / w->count);
+}
+
+// log(Gamma((nu + n) / 2) / Gamma(nu / 2) / (nu pi)^(n / 2)), without lgamma's global sign.
+static double gpbo__log_student_constant(int n)
+{
+    double nu = GPBO__CONFIDENCE, sum = n % 2 ? log(tgamma((nu + 1) / 2) / tgamma(nu / 2)) : 0;
+    for (int i = n % 2; i < n; i += 2)
+        sum += log((nu + i) / 2);
+    return sum - n * (GPBO__LOG_SQRT_2PI + log(nu / 2) / 2);
+}
+
+// Fit the mixture to the placed trials, read this way. Returns the log density of their values.
+static double gpbo__fit_mixture(gpbo__worlds *w, const gpbo__reading *r, const double *values,
+                                const double *noise, int held_out)
+{
+    gpbo_gp *gp = &w->trials.gp;
+    int n = gp->count;
+    w->reading = *r;
+    gp->level_variance = r->level;
+    gp->hyper.signal_variance = r->gap;
+    gp->hyper.noise_variance = r->noise;
+    gp->jitter = 1e-8 * (r->level + r->gap);
+    for (int t = 0; t < n; t++) {
+        gp->y[t] = gpbo__clamp((values[t] - r->origin) / r->unit, -1e30, 1e30);
+        if (noise && noise[t] >= 0)
+            gp->noise[t] = gpbo__square(gpbo__min(sqrt(noise[t]) / r->unit, 1e15));
+    }
+    if (!gpbo__bank_solve(&w->trials))
+        return -GPBO__HUGE;
+    gpbo__solve_alpha(gp);
+
+    // What (3) leaves out: the constant of a Student t density, and the change of units.
+    return gpbo__weigh_worlds(w, held_out) + gpbo__log_student_constant(n) -
+           gpbo__half_log_det(&gp->factor) - n * log(r->unit);
+}
+
+/* The mixture's mean and variance at x, for y in (1). With k the gap's covariance between x and the
+   trials, and u_e = S_e(x) - k'K^-1 s_e the surprise that world e still holds at x,
+       mean     = k'K^-1 y + E[gain u],                                                        (4)
+       variance = E[sigma^2] (k(x, x) - k'K^-1 k) + Var[gain u].                               (5)
+   Worlds of negligible weight are passed over. */
+typedef struct {
+    double mean, variance;
+    double surprise, sigma2;      // E[gain u] and E[sigma^2]
+    double scaled[GPBO_MAX_DIMS]; // x over the lengths
+} gpbo__forecast;
+
+static int gpbo__is_plausible(const gpbo__worlds *w, int e)
+{
+    return w->each[e].weight * w->count > GPBO__NEGLIGIBLE;
+}
+
+static void gpbo__forecast_at(gpbo__worlds *w, const double *x, gpbo__forecast *out)
+{
+    gpbo_gp *gp = &w->trials.gp;
+    const gpbo__factor *f = &gp->factor;
+    gpbo__correlate(&w->table.gp, x, gpbo__span(0, w->table.gp.factor.size), out->scaled);
+    gpbo__correlate(gp, x, gpbo__span(0, f->size), out->scaled);
+    double *k = gp->value, square = 0;
+    for (int t = 0; t < f->size; t++)
+        k[t] = w->reading.level + w->reading.gap * k[t];
+
+    out->surprise = out->sigma2 = 0;
+    for (int e = 0; e < w->count; e++) {
+        gpbo__world *world = &w->each[e];
+        if (!gpbo__is_plausible(w, e))
+            continue;
+        double u = world->surprise = gpbo__world_value(w, e) - gpbo__bank_dot(&w->trials, e, k);
+        out->surprise += world->weight * world->gain * u;
+        square += world->weight * (gpbo__square(world->gain) + world->gain_variance) * u * u;
+        out->sigma2 += world->weight * world->sigma2;
+    }
+    gpbo__times(f, f->whitener, k, gp->white);
+    double unknown = w->reading.level + w->reading.gap - gpbo__dot(gp->white, gp->white, f->size);
+    out->mean = gpbo__dot(k, gp->alpha, f->size) + out->surprise;
+    out->variance = out->sigma2 * gpbo__max(unknown, 1e-14) +
+                    gpbo__max(square - gpbo__square(out->surprise), 0);
+}
+
+/* Just after a forecast, the gradient of by_mean (4) + by_variance (5). The point enters only by
+   the two kernels, so gather the weight on each of their entries, and differentiate each once. */
+static void gpbo__forecast_gradient(gpbo__worlds *w, const gpbo__forecast *at, double by_mean,
+                                    double by_variance, double *gradient)
+{
+    gpbo_gp *table = &w->table.gp, *gp = &w->trials.gp;
+    const gpbo__factor *f = &gp->factor;
+    double *on_rows = table->work, *on_trials = gp->work, through_gap[GPBO_MAX_DIMS];
+    gpbo__zero(on_rows, table->factor.size);
+    gpbo__transposed_times(f, f->whitener, gp->white, on_trials);
+    for (int t = 0; t < f->size; t++)
+        on_trials[t] = by_mean * gp->alpha[t] - 2 * by_variance * at->sigma2 * on_trials[t];
+
+    for (int e = 0; e < w->count; e++) {
+        const gpbo__world *world = &w->each[e];
+        if (!gpbo__is_plausible(w, e))
+            continue;
+        double apart = world->gain * (world->gain * world->surprise - at->surprise) +
+                       world->gain_variance * world->surprise;
+        double by_surprise = world->weight * (by_mean * world->gain + 2 * by_variance * apart);
+        f->loops->add_scaled(on_rows, by_surprise, gpbo__column_alpha(&w->table, e),
+                             table->factor.size);
+        f->loops->add_scaled(on_trials, -by_surprise, gpbo__column_alpha(&w->trials, e), f->size);
+    }
+    gpbo__kernel_gradient(table, at->scaled, on_rows, 1, gradient);
+    gpbo__kernel_gradient(gp, at->scaled, on_trials, w->reading.gap, through_gap);
+    gpbo__add_scaled(gradient, 1, through_gap, gp->dims);
+}
+
+// The mean value at x, and its standard deviation.
+static double gpbo__worlds_predict(gpbo__worlds *w, const double *x, double *sd)
+{
+    gpbo__forecast at;
+    gpbo__forecast_at(w, x, &at);
+    *sd = w->reading.unit * sqrt(at.variance);
+    return w->reading.origin + w->reading.unit * at.mean;
+}
+
+// As gpbo__gp_log_ei, for the normal distribution that has the mixture's mean and variance.
+static double gpbo__worlds_log_ei(gpbo__worlds *w, const double *x, double best, double *gradient)
+{
+    gpbo__forecast at;
+    gpbo__forecast_at(w, x, &at);
+    double by_mean, by_sd, sd = sqrt(at.variance), unit = w->reading.unit;
+    double value = gpbo_log_ei(at.mean, sd, (best - w->reading.origin) / unit, &by_mean, &by_sd);
+    if (gradient)
+        gpbo__forecast_gradient(w, &at, by_mean, by_sd / (2 * sd), gradient);
+    return value + log(unit);
+}
+
+/* ==== [holdout] Learning from held-out worlds ====
+   How far is a new world from those in the table? Let each world play the real system for a few
+   trials, with the others as its table, and choose the gap that makes those trials most probable. */
+
+#define GPBO__HELD_OUT_TRIALS 8
+#define GPBO__RUNGS 10         // the gaps tried are 2, 1, 1/2, ...
+#define GPBO__REALITY_GAP 0.05 // is added, since reality is further off than any simulated world
+#define GPBO__NOISE_SHARE 0.5  // good settings, where trials go, are steadier than the average
+
+static double gpbo__rung(int i)
+{
+    return ldexp(2, -i);
+}
+
+// A search tries settings that do well elsewhere. So rank the rows, each in another random world.
+static void gpbo__rank_likely_rows(const gpbo__worlds *w, int held_out, uint64_t *random,
+                                   gpbo__ranked *order)
+{
+    for (int i = 0; i < w->table.gp.count; i++) {
+        int other = (held_out + 1 + (int)(gpbo__random_bits(random) % (w->count - 1))) % w->count;
+        order[i].key = -gpbo__column(&w->table, other)[i];
+        order[i].index = i;
+    }
+    qsort(order, w->table.gp.count, sizeof *order, gpbo__by_key);
+}
+
+// Play world e at the first rows of `order`, and add to the evidence for each gap.
+static gpbo_status gpbo__hold_out(gpbo__worlds *w, int e, const gpbo__ranked *order,
+                                  double *evidence, gpbo_error *error)
+{
+    int dims = w->table.gp.dims, count = gpbo__fewer(GPBO__HELD_OUT_TRIALS, w->table.gp.count);
+    double x[GPBO__HELD_OUT_TRIALS * GPBO_MAX_DIMS], values[GPBO__HELD_OUT_TRIALS];
+    for (int t = 0; t < count; t++) {
+        gpbo__copy(x + t * dims, w->table.gp.x + order[t].index * dims, dims);
+        values[t] = w->each[e].level + gpbo__column(&w->table, e)[order[t].index];
+    }
+    GPBO__TRY(gpbo__place_trials(w, x, count, error));
+    for (int i = 0; i < GPBO__RUNGS; i++) {
+        gpbo__reading plain = {0, 1, GPBO__LEVEL, gpbo__rung(i), w->constants.trial_noise, 0, 0};
+        evidence[i] += gpbo__fit_mixture(w, &plain, values, NULL, e);
+    }
+    return GPBO_OK;
+}
+
+// Learn all the constants. `order` has room for every row.
+static gpbo_status gpbo__learn_constants(gpbo__worlds *w, gpbo__ranked *order, gpbo_error *error)
+{
+    GPBO__TRY(gpbo__learn_smoothing(&w->table, order, &w->constants, error));
+    GPBO__TRY(gpbo__smooth_table(w, error));
+    double cell_noise = w->table.gp.hyper.noise_variance * gpbo__bank_signal(&w->table);
+    w->constants.trial_noise = GPBO__NOISE_SHARE * cell_noise + 0.003;
+
+    // A weak preference for a middling gap decides when there is no other world to go by.
+    double evidence[GPBO__RUNGS];
+    for (int i = 0; i < GPBO__RUNGS; i++)
+        evidence[i] = -abs(i - 3);
+    uint64_t random = 0;
+    for (int round = 0; round < GPBO__SAMPLE_WORLDS && w->count > 1; round++) {
+        int e = round * w->count / GPBO__SAMPLE_WORLDS;
+        gpbo__rank_likely_rows(w, e, &random, order);
+        GPBO__TRY(gpbo__hold_out(w, e, order, evidence, error));
+    }
+
+    int best = 0;
+    for (int i = 1; i < GPBO__RUNGS; i++)
+        best = evidence[i] > evidence[best] ? i : best;
+    w->constants.gap = gpbo__rung(best) + GPBO__REALITY_GAP;
+    return GPBO_OK;
+}
+
+/* ==== [overrule] Letting the trials overrule the table ====
+   Real values may be on the table's scale, or shifted and scaled far from it. These are two
+   readings of the same trials, and a plain GP that ignores the table is a third. Each pays a cost
+   in log probability for what it is free to fit, and the most probable one is used. */
+
+#define GPBO__RESCALE_COST 3.0
+#define GPBO__DISOWN_COST 3.0   // on top of the cost of rescaling
+#define GPBO__ADAPT_COST 1.0    // for each step of change in the gap or the noise
+#define GPBO__SHIFTED_LEVEL 1.0 // the constant term's variance, when the origin is an estimate
+
+// Fit a reading, and keep it if it is the most probable so far. Returns whether it is.
+static int gpbo__try_reading(gpbo__worlds *w, gpbo__reading r, const double *values,
+                             const double *noise, gpbo__reading *best)
+{
+    r.log_posterior = r.log_prior + gpbo__fit_mixture(w, &r, values, noise, -1);
+    if (r.log_posterior <= best->log_posterior)
+        return 0;
+    *best = r;
+    return 1;
+}
+
+// The reading that gives the trials the mean and variance that the probable worlds have at them.
+static gpbo__reading gpbo__rescale(const gpbo__worlds *w, gpbo__reading r, const double *values)
+{
+    int count = w->trials.gp.count;
+    double simulated_mean = 0, simulated_variance = r.gap + r.noise, variance;
+    for (int e = 0; e < w->count; e++) {
+        double weight = w->each[e].weight;
+        simulated_mean += gpbo__moments(gpbo__column(&w->trials, e), count, &variance) * weight;
+        simulated_variance += variance * weight;
+    }
+    double mean = gpbo__moments(values, count, &variance);
+    r.unit = variance > 0 ? sqrt(variance) / sqrt(simulated_variance) : w->unit;
+    r.origin = mean - r.unit * simulated_mean;
+    r.level = GPBO__SHIFTED_LEVEL;
+
+    // The prior on the shift and on the log of the scale has long tails, so any units will do.
+    double log_scale = log(r.unit) - log(w->unit), shift = fabs(r.origin - w->origin);
+    r.log_prior = log(r.unit) - log(w->unit + r.unit + shift) - log1p(log_scale * log_scale) -
+                  GPBO__RESCALE_COST;
+    return r;
+}
+
+// Real trials may be rougher or noisier than simulated ones, or less so. Go while it pays.
+static void gpbo__adapt_reading(gpbo__worlds *w, const double *values, const double *noise,
+                                gpbo__reading *best)
+{
+    static const double steps[][2] = {{1, 8}, {4, 1}, {1, 0.125}, {0.25, 1}};
+    for (size_t i = 0; i < sizeof steps / sizeof *steps; i++) {
+        for (int taken = 0; taken < 5; taken++) {
+            gpbo__reading next = *best;
+            next.gap *= steps[i][0];
+            next.noise *= steps[i][1];
+            next.log_prior -= GPBO__ADAPT_COST;
+            if (!gpbo__try_reading(w, next, values, noise, best))
+                break;
+        }
+    }
+}
+
+/* Leave the mixture fitted under the best reading of the placed trials. Returns the log posterior
+   that a plain GP has to exceed. Without `any_value`, the trials are crashes and set no scale. */
+static double gpbo__read_trials(gpbo__worlds *w, const double *values, const double *noise,
+                                int any_value)
+{
+    gpbo__reading as_simulated = {
+        w->origin, w->unit,    GPBO__LEVEL, w->constants.gap, w->constants.trial_noise,
+        0,         -GPBO__HUGE};
+    gpbo__reading best = as_simulated;
+    gpbo__try_reading(w, as_simulated, values, noise, &best);
+    if (!any_value)
+        return GPBO__HUGE;
+
+    // The scale depends on the weights and they on it, so go round twice.
+    gpbo__reading rescaled;
+    for (int round = 0; round < 2; round++) {
+        rescaled = gpbo__rescale(w, as_simulated, values);
+        gpbo__try_reading(w, rescaled, values, noise, &best);
+    }
+    gpbo__adapt_reading(w, values, noise, &best);
+    gpbo__fit_mixture(w, &best, values, noise, -1);
+
+    // A gap that had to outgrow the worlds means that none fits, however well the gap does.
+    if (best.gap > gpbo__max(w->constants.gap, 2))
+        return -GPBO__HUGE;
+    return best.log_posterior - rescaled.log_prior + GPBO__DISOWN_COST;
+}
+
+// The log likelihood of a GP that was learned, plus the log prior of its hyperparameters.
+static double gpbo__plain_log_posterior(const gpbo_gp *gp)
+{
+    return -gp->count * (gp->solver.result.value + log(gp->scale));
+}
+
 /* ==== [trials] A search and its trials ====
    Inside a search, settings lie in the unit cube and higher values are better. */
 
@@ -1713,16 +2434,18 @@ struct gpbo_search {
     double *x, *y, *noise;          // [rows + count][dims], [rows + count], [rows + count]
     double prior_worst, prior_best; // the range of values that the prior expects
 
+    gpbo__worlds worlds; // of GPBO_METHOD_WORLDS; none if the table has no shape
+
     // What follows from the trials, worked out when it is first needed.
     gpbo__purpose fitted;
-    gpbo_gp *gp;
+    gpbo_gp *gp;      // the model, or NULL if that is `worlds`
     double incumbent; // the value that a trial has to improve on
 
     // Scratch space.
     double *paper_noise;   // [rows + count]
     int exploring;         // whether the choice being made goes by chance, not by the model
     double start_score;    // of the climb under way
-    gpbo__ranked *ranking; // [GPBO_MAX_TRIALS]
+    gpbo__ranked *ranking; // room to sort the trials, the rows or the worlds
     int *anchors;          // [GPBO_MAX_TRIALS]
     gpbo__solver solver;
     void *block;
@@ -1855,7 +2578,8 @@ static void gpbo__prepare_values(gpbo_search *s, gpbo__purpose purpose)
         spread = gpbo__spread(s, tame.from, tame.to - 1);
     }
     spread = spread > 0 ? spread : gpbo__max(fabs(worst), 1);
-    double below = (s->rows > 0 ? gpbo__min(worst, s->prior_worst) : worst) - spread / 10;
+    double below =
+        (s->prior_best > s->prior_worst ? gpbo__min(worst, s->prior_worst) : worst) - spread / 10;
     double above = best + spread / 2;
     for (int t = 0; t < s->count; t++) {
         const gpbo__trial *trial = &s->trials[t];
@@ -1879,6 +2603,8 @@ static int gpbo__best_observed(const gpbo_search *s, int safe_only)
 
 /* ==== [models] The methods' models ====
    The sections below know a model only by gpbo__fit, gpbo__posterior and gpbo__acquisition. */
+
+#define GPBO__OPENING_TRIALS 3 // values gathered at random, when there is no prior
 
 // The best posterior mean over the first `count` points that the GP learned from.
 static double gpbo__best_mean(gpbo_search *s, int count)
@@ -1926,6 +2652,49 @@ static gpbo_status gpbo__fit_paper(gpbo_search *s, gpbo_error *error)
     return GPBO_OK;
 }
 
+// The table says what is a wild value and how bad a crash is, unless the trials are in other units.
+static void gpbo__expect_table_values(gpbo_search *s)
+{
+    const gpbo__worlds *w = &s->worlds;
+    int same_units = s->returned == 0;
+    for (int t = 0; t < s->count; t++) {
+        double above_mean = s->trials[t].value - w->origin;
+        same_units |=
+            !s->trials[t].crashed && above_mean > -2 * w->unit && above_mean < 6 * w->unit;
+    }
+    s->prior_worst = same_units ? w->origin - 2 * w->unit : 0;
+    s->prior_best = same_units ? w->origin + 2 * w->unit : 0;
+}
+
+// `worlds`: the mixture, unless the plain GP of `none` explains the trials clearly better.
+static gpbo_status gpbo__fit_worlds(gpbo_search *s, gpbo_error *error)
+{
+    gpbo__worlds *w = &s->worlds;
+    GPBO__TRY(gpbo__smooth_table(w, error));
+    GPBO__TRY(gpbo__place_trials(w, s->x, s->count, error));
+    double to_beat = gpbo__read_trials(w, s->y, s->noise, s->returned > 0);
+    if (s->returned >= GPBO__OPENING_TRIALS) {
+        GPBO__TRY(gpbo__fit_none(s, error));
+        if (gpbo__plain_log_posterior(s->gp) > to_beat)
+            return GPBO_OK;
+        gpbo_gp_destroy(s->gp);
+        s->gp = NULL;
+    }
+
+    // Improve on the best mean at a trial, or until there is one, on the table's best row.
+    double sd;
+    s->incumbent = s->returned > 0 ? -GPBO__HUGE : w->best_row;
+    for (int t = 0; t < s->count; t++)
+        s->incumbent =
+            gpbo__max(s->incumbent, gpbo__worlds_predict(w, gpbo__trial_point(s, t), &sd));
+    return GPBO_OK;
+}
+
+static int gpbo__has_prior(const gpbo_search *s)
+{
+    return s->rows > 0 || s->worlds.count > 0;
+}
+
 // Bring the model up to date with the trials. It needs a prior, or a trial with a value.
 static gpbo_status gpbo__fit(gpbo_search *s, gpbo__purpose purpose, gpbo_error *error)
 {
@@ -1935,9 +2704,12 @@ static gpbo_status gpbo__fit(gpbo_search *s, gpbo__purpose purpose, gpbo_error *
     s->fitted = GPBO__STALE;
     gpbo_gp_destroy(s->gp);
     s->gp = NULL;
+    if (s->worlds.count > 0)
+        gpbo__expect_table_values(s);
     gpbo__prepare_values(s, purpose);
-    GPBO__TRY(s->config.method == GPBO_METHOD_PAPER ? gpbo__fit_paper(s, error)
-                                                    : gpbo__fit_none(s, error));
+    GPBO__TRY(s->worlds.count > 0                     ? gpbo__fit_worlds(s, error)
+              : s->config.method == GPBO_METHOD_PAPER ? gpbo__fit_paper(s, error)
+                                                      : gpbo__fit_none(s, error));
     s->fitted = purpose;
     return GPBO_OK;
 }
@@ -1945,6 +2717,8 @@ static gpbo_status gpbo__fit(gpbo_search *s, gpbo__purpose purpose, gpbo_error *
 // The mean value at a point, and its standard deviation.
 static double gpbo__posterior(gpbo_search *s, const double *point, double *sd)
 {
+    if (!s->gp)
+        return gpbo__worlds_predict(&s->worlds, point, sd);
     double mean, variance;
     gpbo_gp_predict(s->gp, point, &mean, &variance, NULL, NULL);
     *sd = sqrt(variance);
@@ -1954,12 +2728,12 @@ static double gpbo__posterior(gpbo_search *s, const double *point, double *sd)
 // The log of the improvement to expect from a trial at a point, and its gradient if not NULL.
 static double gpbo__acquisition(gpbo_search *s, const double *point, double *gradient)
 {
-    return gpbo__gp_log_ei(s->gp, point, s->incumbent, gradient);
+    return s->gp ? gpbo__gp_log_ei(s->gp, point, s->incumbent, gradient)
+                 : gpbo__worlds_log_ei(&s->worlds, point, s->incumbent, gradient);
 }
 
 /* ==== [propose] Choosing the next trial ==== */
 
-#define GPBO__OPENING_TRIALS 3 // values gathered at random, when there is no prior
 #define GPBO__WIDE_SAMPLES 288 // points scored all over the box
 #define GPBO__LOCAL_SAMPLES 96 // and around the best trial
 #define GPBO__WIDE_STARTS 5    // the best of each, from which L-BFGS-B climbs
@@ -1982,7 +2756,7 @@ static double gpbo__score(gpbo_search *s, const double *point, uint64_t *random)
 {
     if (!s->exploring)
         return gpbo__acquisition(s, point, NULL);
-    double far_enough = s->returned < GPBO__OPENING_TRIALS ? 0.05 : 1;
+    double far_enough = s->returned < GPBO__OPENING_TRIALS && !gpbo__has_prior(s) ? 0.05 : 1;
     double novelty = gpbo__min(gpbo__clearance(s, point, 0), far_enough);
     return gpbo__uniform(random) + 4 * (gpbo__clearance(s, point, 1) + novelty);
 }
@@ -2198,12 +2972,14 @@ static int gpbo__choose(gpbo_search *s, int exploring, double *params)
                                          : gpbo__choose_in_box(s, anchors, &random, params);
 }
 
-// Whether the last five trials were all at about this setting.
+/* Whether the last five trials were all at about this setting. For `worlds` the first is enough:
+   at one spot, a table that is wrong looks just like one that is shifted. */
 static int gpbo__is_in_a_rut(const gpbo_search *s, const double *params)
 {
     double point[GPBO_MAX_DIMS] = {0};
     gpbo__to_unit(s, params, point);
-    for (int t = s->count - 5; t < s->count; t++)
+    int trials = s->worlds.count > 0 && s->count > 0 ? gpbo__fewer(s->count, 5) : 5;
+    for (int t = s->count - trials; t < s->count; t++)
         if (t < 0 || gpbo__distance(s, point, gpbo__trial_point(s, t)) > 0.01 * s->config.max_step)
             return 0;
     return 1;
@@ -2213,7 +2989,7 @@ static int gpbo__is_in_a_rut(const gpbo_search *s, const double *params)
    few values that differ. And one that is too sure of itself can polish a local peak for ever. */
 static gpbo_status gpbo__propose(gpbo_search *s, double *params, gpbo_error *error)
 {
-    if (s->rows > 0 || (s->returned >= GPBO__OPENING_TRIALS && s->varied)) {
+    if (gpbo__has_prior(s) || (s->returned >= GPBO__OPENING_TRIALS && s->varied)) {
         GPBO__TRY(gpbo__fit(s, GPBO__TO_STEER, error));
         if (gpbo__choose(s, 0, params) && !gpbo__is_in_a_rut(s, params))
             return GPBO_OK;
@@ -2310,6 +3086,25 @@ static int gpbo__recommend(gpbo_search *s, gpbo_result *result)
     return 1;
 }
 
+// Name the most probable worlds, or say that none fits.
+static void gpbo__name_similar_worlds(gpbo_search *s, gpbo_result *result)
+{
+    const gpbo__worlds *w = &s->worlds;
+    result->fell_back = s->gp != NULL;
+    if (result->fell_back)
+        return;
+    for (int e = 0; e < w->count; e++) {
+        s->ranking[e].key = -w->each[e].weight;
+        s->ranking[e].index = e;
+    }
+    qsort(s->ranking, w->count, sizeof *s->ranking, gpbo__by_key);
+    result->similar_count = gpbo__fewer(w->count, GPBO_MAX_SIMILAR);
+    for (int i = 0; i < result->similar_count; i++) {
+        result->similar_worlds[i] = s->ranking[i].index;
+        result->similar_weights[i] = -s->ranking[i].key;
+    }
+}
+
 /* ==== [search] Ask and tell ==== */
 
 GPBO_API gpbo_config gpbo_default_config(int dims, const double *low, const double *high)
@@ -2382,6 +3177,31 @@ static gpbo_status gpbo__check_prior(const gpbo_prior *p, int dims, gpbo_error *
     return GPBO_OK;
 }
 
+static int gpbo__is_within(double x, double least, double most)
+{
+    return gpbo__is_usable(x) && x >= least && x <= most;
+}
+
+static gpbo_status gpbo__check_table(const gpbo_table *t, int dims, gpbo_error *error)
+{
+    GPBO__REQUIRE_COUNT("table.rows", t->rows, 1, GPBO_MAX_ROWS);
+    GPBO__REQUIRE_COUNT("table.worlds", t->worlds, 1, GPBO_MAX_WORLDS);
+    GPBO__REQUIRE_COUNT("table.rows x table.worlds", t->rows * t->worlds, 1, GPBO_MAX_CELLS);
+    GPBO__TRY(gpbo__check_array("table.points", t->points, t->rows, dims, error));
+    GPBO__TRY(gpbo__check_array("table.returns", t->returns, t->rows, t->worlds, error));
+    const gpbo_constants *c = t->constants;
+    if (!c)
+        return GPBO_OK;
+    for (int k = 0; k < dims; k++)
+        GPBO__REQUIRE(gpbo__is_within(c->lengths[k], 1e-9, 1e9),
+                      "table.constants: lengths[%d] must be from 1e-9 to 1e9", k);
+    GPBO__REQUIRE(gpbo__is_within(c->table_noise, 1e-9, 1e9) &&
+                      gpbo__is_within(c->gap, 1e-9, 1e9) &&
+                      gpbo__is_within(c->trial_noise, 1e-9, 1e9),
+                  "table.constants: table_noise, gap and trial_noise must be from 1e-9 to 1e9");
+    return GPBO_OK;
+}
+
 static gpbo_status gpbo__check_config(const gpbo_config *c, gpbo_error *error)
 {
     GPBO__REQUIRE(c, "config is NULL");
@@ -2391,7 +3211,9 @@ static gpbo_status gpbo__check_config(const gpbo_config *c, gpbo_error *error)
     GPBO__TRY(gpbo__check_candidates(c, error));
     if (c->method == GPBO_METHOD_PAPER)
         return gpbo__check_prior(&c->prior, c->dims, error);
-    GPBO__REQUIRE(c->method == GPBO_METHOD_NONE, "method is not one that this header implements");
+    if (c->method == GPBO_METHOD_WORLDS)
+        return gpbo__check_table(&c->table, c->dims, error);
+    GPBO__REQUIRE(c->method == GPBO_METHOD_NONE, "method is not a gpbo_method");
     return GPBO_OK;
 }
 
@@ -2409,21 +3231,24 @@ static void gpbo__search_layout(void *object, gpbo__arena *arena)
     s->y = GPBO__TAKE(arena, double, points);
     s->noise = GPBO__TAKE(arena, double, points);
     s->paper_noise = GPBO__TAKE(arena, double, points);
-    s->ranking = GPBO__TAKE(arena, gpbo__ranked, GPBO_MAX_TRIALS);
+    s->ranking = GPBO__TAKE(arena, gpbo__ranked, GPBO_MAX_TRIALS + GPBO_MAX_ROWS + GPBO_MAX_WORLDS);
+    s->worlds.each = GPBO__TAKE(arena, gpbo__world, s->worlds.count);
     s->anchors = GPBO__TAKE(arena, int, GPBO_MAX_TRIALS);
     gpbo__solver_layout(&s->solver, arena);
 }
 
 // A fixed parameter has no range to be its unit, so it takes the reach of the prior's points.
-static void gpbo__load_bounds(gpbo_search *s, const gpbo_config *c, const double *points)
+static void gpbo__load_bounds(gpbo_search *s, const gpbo_config *c)
 {
+    int rows = s->worlds.count > 0 ? c->table.rows : s->rows;
+    const double *points = s->worlds.count > 0 ? c->table.points : c->prior.points;
     for (int k = 0; k < c->dims; k++) {
         gpbo__name_parameter(c, k, s->names[k]);
         s->low[k] = c->low[k];
         s->high[k] = c->high[k];
         s->top[k] = c->high[k] > c->low[k];
         double width = c->high[k] - c->low[k];
-        for (int i = 0; i < s->rows && s->top[k] == 0; i++)
+        for (int i = 0; i < rows && s->top[k] == 0; i++)
             width = gpbo__max(width, fabs(points[i * c->dims + k] - c->low[k]));
         s->width[k] = width > 0 ? width : 1;
     }
@@ -2452,6 +3277,28 @@ static void gpbo__load_prior(gpbo_search *s, const gpbo_prior *prior)
     }
 }
 
+static gpbo_status gpbo__load_table(gpbo_search *s, const gpbo_table *t, gpbo_error *error)
+{
+    gpbo__worlds *w = &s->worlds;
+    int dims = s->config.dims;
+    GPBO__TRY(gpbo__bank_open(&w->table, dims, t->rows, t->worlds, error));
+    for (int i = 0; i < t->rows; i++) {
+        gpbo__to_unit(s, t->points + i * dims, w->table.gp.x + i * dims);
+        for (int e = 0; e < t->worlds; e++)
+            gpbo__column(&w->table, e)[i] = s->sign * t->returns[i * t->worlds + e];
+    }
+    gpbo__raise_penalties(&w->table, s->ranking);
+    int has_shape = gpbo__standardize_table(w);
+    if (t->constants)
+        w->constants = *t->constants;
+    else
+        GPBO__TRY(gpbo__learn_constants(w, s->ranking, error));
+
+    // A table in which no world prefers any setting is no prior.
+    w->count = has_shape ? w->count : 0;
+    return GPBO_OK;
+}
+
 GPBO_API gpbo_status gpbo_create(const gpbo_config *config, gpbo_search **out, gpbo_error *error)
 {
     GPBO__REQUIRE(out, "out is NULL");
@@ -2463,6 +3310,7 @@ GPBO_API gpbo_status gpbo_create(const gpbo_config *config, gpbo_search **out, g
         s->config = *config;
         s->sign = config->minimize ? -1 : 1;
         s->rows = config->method == GPBO_METHOD_PAPER ? config->prior.rows : 0;
+        s->worlds.count = config->method == GPBO_METHOD_WORLDS ? config->table.worlds : 0;
         s->solver.config = gpbo_lbfgsb_default_config(config->dims, gpbo__climb_loss, s);
         s->solver.config.history = 5;
         s->solver.config.max_iterations = 50;
@@ -2473,11 +3321,20 @@ GPBO_API gpbo_status gpbo_create(const gpbo_config *config, gpbo_search **out, g
         gpbo_destroy(s);
         return GPBO__FAIL(GPBO_ERROR_MEMORY, "out of memory for a search");
     }
-    gpbo__load_bounds(s, config, config->prior.points);
+    gpbo__load_bounds(s, config);
     gpbo__load_candidates(s, config);
     gpbo__load_prior(s, &config->prior);
-    *out = s;
-    return GPBO_OK;
+    gpbo_status status = s->worlds.count > 0 ? gpbo__load_table(s, &config->table, error) : GPBO_OK;
+    if (status == GPBO_OK)
+        *out = s;
+    else
+        gpbo_destroy(s);
+    return status;
+}
+
+GPBO_API gpbo_constants gpbo_get_constants(const gpbo_search *search)
+{
+    return search->worlds.constants;
 }
 
 GPBO_API void gpbo_destroy(gpbo_search *search)
@@ -2485,6 +3342,8 @@ GPBO_API void gpbo_destroy(gpbo_search *search)
     if (!search)
         return;
     gpbo_gp_destroy(search->gp);
+    gpbo__bank_close(&search->worlds.table);
+    gpbo__bank_close(&search->worlds.trials);
     if (search->block)
         GP_BO_FREE(search->block);
     GP_BO_FREE(search);
@@ -2569,6 +3428,8 @@ GPBO_API gpbo_status gpbo_best(gpbo_search *search, gpbo_result *result, gpbo_er
     if (!gpbo__recommend(search, result))
         return GPBO__FAIL(GPBO_ERROR_NO_DATA,
                           "every setting that could be recommended has crashed");
+    if (search->config.method == GPBO_METHOD_WORLDS)
+        gpbo__name_similar_worlds(search, result);
     return GPBO_OK;
 }
 
@@ -2577,7 +3438,7 @@ GPBO_API gpbo_status gpbo_predict(gpbo_search *search, const double *params, dou
 {
     GPBO__TRY(gpbo__check_params(search, params, error));
     GPBO__REQUIRE(mean && sd, "mean or sd is NULL");
-    if (search->returned == 0 && search->rows == 0)
+    if (search->returned == 0 && !gpbo__has_prior(search))
         return GPBO__FAIL(GPBO_ERROR_NO_DATA, "no trial has returned a value yet");
     GPBO__TRY(gpbo__fit(search, GPBO__TO_JUDGE, error));
     double point[GPBO_MAX_DIMS] = {0};

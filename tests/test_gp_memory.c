@@ -43,6 +43,9 @@ static double use_search(gpbo_method method)
     config.method = method;
     config.prior.rows = 1;
     config.prior.points = config.prior.mean = config.prior.variance = ONES;
+    double points[] = {0, 0, 1, 0, 0.5, 1}, returns[] = {0, 0.1, 0.4, 0.3, 0.1, 0};
+    gpbo_table table = {3, 2, points, returns, NULL};
+    config.table = table;
     gpbo_search *search;
     PERSIST(gpbo_create(&config, &search, &error));
     double x[2], mean, sd;
@@ -81,7 +84,8 @@ static double use_parts(void)
 static double use_everything(void)
 {
     allocations = failures = 0;
-    return use_search(GPBO_METHOD_NONE) + use_search(GPBO_METHOD_PAPER) + use_parts();
+    return use_search(GPBO_METHOD_NONE) + use_search(GPBO_METHOD_PAPER) +
+           use_search(GPBO_METHOD_WORLDS) + use_parts();
 }
 
 static void every_allocation_may_fail(void **state)
