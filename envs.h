@@ -114,7 +114,7 @@
    [api]       declarations
    [errors]    status codes and messages
    [configs]   defaults, units, stand-in real worlds and hidden parameters
-   [robots]    Hopper
+   [robots]    Hopper, Walker and Cheetah
    [checks]    what makes a config valid
    [physics]   writing a parameter into a MuJoCo model
    [lean]      faster physics for small robots
@@ -262,9 +262,14 @@ typedef struct {
 /* A config with no model, parameter, reward or ending rule. */
 ENVS_API envs_config envs_default_config(void);
 
-/* Hopper, with 2 latents (friction, foot_mass) or 5 (friction, restitution, torso_mass,
-   thigh_mass, shin_mass). Any other number gives a config that envs_create refuses. */
+/* The built-in robots. Any number of latents but 2 or 5 gives a config that envs_create refuses.
+                2 latents               5 latents
+   Hopper       friction, foot_mass     friction, restitution, torso_mass, thigh_mass, shin_mass
+   Walker       foot_mass, friction     torso_mass, thigh_mass, shin_mass, friction, restitution
+   Cheetah      torso_mass, friction    torso_mass, thigh_mass, shin_mass, friction, restitution */
 ENVS_API envs_config envs_hopper(int latents);
+ENVS_API envs_config envs_walker(int latents);
+ENVS_API envs_config envs_cheetah(int latents);
 
 /* A built-in robot by name, and the names in turn from index 0, then NULL. */
 ENVS_API envs_status envs_robot(const char *name, int latents, envs_config *out, envs_error *error);
@@ -467,7 +472,7 @@ ENVS_API envs_status envs_add_hidden_params(envs_config *config, envs_error *err
     return envs__succeed(error);
 }
 
-/* ==== [robots] Hopper ======================================================================= */
+/* ==== [robots] Hopper, Walker and Cheetah =================================================== */
 
 // One leg in the x-z plane, with the dimensions of Gymnasium's Hopper. Each body's origin is its
 // joint. The buffers hold the worst case: two contacts for each of four capsules on the floor (4
@@ -514,13 +519,141 @@ static const char envs__hopper_xml[] =
     "  </actuator>\n"
     "</mujoco>\n";
 
-// Every robot offers a set of two parameters and a set of five.
-static void envs__choose_params(envs_config *config, int latents, const envs_param two[2],
+// Two such legs, with the dimensions of Gymnasium's Walker2d. Only the floor is solid to them.
+#define ENVS__WALKER_LEG(side)                                                                     \
+    "      <body name='" side "_thigh' pos='0 0 -20e-2' childclass='leg'>\n"                       \
+    "        <joint name='" side "_hip' range='-150 0'/>\n"                                        \
+    "        <geom name='" side "_thigh' fromto='0 0 0  0 0 -45e-2' size='5e-2'/>\n"               \
+    "        <body name='" side "_shin' pos='0 0 -45e-2'>\n"                                       \
+    "          <joint name='" side "_knee' range='-150 0'/>\n"                                     \
+    "          <geom name='" side "_shin' fromto='0 0 0  0 0 -50e-2' size='4e-2'/>\n"              \
+    "          <body name='" side "_foot' pos='0 0 -50e-2'>\n"                                     \
+    "            <joint name='" side "_ankle' range='-45 45'/>\n"                                  \
+    "            <geom name='" side "_foot' fromto='0 0 0  20e-2 0 0' size='6e-2'\n"               \
+    "                  friction='190e-2'/>\n"                                                      \
+    "          </body>\n"                                                                          \
+    "        </body>\n"                                                                            \
+    "      </body>\n"
+
+// clang-format off
+static const char envs__walker_xml[] =
+    "<mujoco model='walker'>\n"
+    "  <option timestep='2e-3' integrator='Euler'/>\n"
+    "  <size nconmax='16' njmax='72' nstack='8000'/>\n"
+    "  <default>\n"
+    "    <geom type='capsule' conaffinity='0' friction='90e-2'/>\n"
+    "    <motor gear='100' ctrllimited='true' ctrlrange='-1 1'/>\n"
+    "    <default class='leg'>\n"
+    "      <joint axis='0 -1 0' limited='true' armature='1e-2' damping='1'/>\n"
+    "    </default>\n"
+    "  </default>\n"
+    "  <worldbody>\n"
+    "    <geom name='floor' type='plane' size='0 0 1' conaffinity='1' friction='70e-2'/>\n"
+    "    <body name='torso' pos='0 0 125e-2'>\n"
+    "      <joint name='x' type='slide' axis='1 0 0'/>\n"
+    "      <joint name='z' type='slide' axis='0 0 1' ref='125e-2'/>\n"
+    "      <joint name='pitch' axis='0 1 0'/>\n"
+    "      <geom name='torso' fromto='0 0 20e-2  0 0 -20e-2' size='5e-2'/>\n"
+           ENVS__WALKER_LEG("right")
+           ENVS__WALKER_LEG("left")
+    "    </body>\n"
+    "  </worldbody>\n"
+    "  <actuator>\n"
+    "    <motor name='right_hip' joint='right_hip'/>\n"
+    "    <motor name='right_knee' joint='right_knee'/>\n"
+    "    <motor name='right_ankle' joint='right_ankle'/>\n"
+    "    <motor name='left_hip' joint='left_hip'/>\n"
+    "    <motor name='left_knee' joint='left_knee'/>\n"
+    "    <motor name='left_ankle' joint='left_ankle'/>\n"
+    "  </actuator>\n"
+    "</mujoco>\n";
+// clang-format on
+
+// Two sprung legs under a level back, with the dimensions of Gymnasium's HalfCheetah. Its step is
+// half of Gymnasium's, so that a springy contact can be as stiff as the other robots'.
+static const char envs__cheetah_xml[] =
+    "<mujoco model='cheetah'>\n"
+    "  <compiler angle='radian' settotalmass='14'/>\n"
+    "  <option timestep='5e-3' integrator='Euler'/>\n"
+    "  <size nconmax='18' njmax='80' nstack='10000'/>\n"
+    "  <default>\n"
+    "    <geom type='capsule' conaffinity='0' friction='40e-2' solimp='0 80e-2 1e-2'/>\n"
+    "    <motor ctrllimited='true' ctrlrange='-1 1'/>\n"
+    "    <default class='leg'>\n"
+    "      <joint axis='0 1 0' limited='true' armature='10e-2' solimplimit='0 80e-2 3e-2'/>\n"
+    "    </default>\n"
+    "  </default>\n"
+    "  <worldbody>\n"
+    "    <geom name='floor' type='plane' size='0 0 1' conaffinity='1'/>\n"
+    "    <body name='torso' pos='0 0 70e-2'>\n"
+    "      <joint name='x' type='slide' axis='1 0 0'/>\n"
+    "      <joint name='z' type='slide' axis='0 0 1'/>\n"
+    "      <joint name='pitch' axis='0 1 0'/>\n"
+    "      <geom name='torso' fromto='-50e-2 0 0  50e-2 0 0' size='46e-3'/>\n"
+    "      <geom name='head' pos='60e-2 0 10e-2' euler='0 87e-2 0' size='46e-3 150e-3'/>\n"
+    "      <body name='back_thigh' pos='-50e-2 0 0' childclass='leg'>\n"
+    "        <joint name='back_hip' range='-520e-3 1050e-3' stiffness='240' damping='6'/>\n"
+    "        <geom name='back_thigh' pos='10e-2 0 -13e-2' euler='0 -380e-2 0'\n"
+    "              size='46e-3 145e-3'/>\n"
+    "        <body name='back_shin' pos='16e-2 0 -25e-2'>\n"
+    "          <joint name='back_knee' range='-785e-3 785e-3' stiffness='180' damping='45e-1'/>\n"
+    "          <geom name='back_shin' pos='-14e-2 0 -7e-2' euler='0 -203e-2 0'\n"
+    "                size='46e-3 150e-3'/>\n"
+    "          <body name='back_foot' pos='-28e-2 0 -14e-2'>\n"
+    "            <joint name='back_ankle' range='-400e-3 785e-3' stiffness='120' damping='3'/>\n"
+    "            <geom name='back_foot' pos='3e-2 0 -97e-3' euler='0 -27e-2 0'\n"
+    "                  size='46e-3 94e-3'/>\n"
+    "          </body>\n"
+    "        </body>\n"
+    "      </body>\n"
+    "      <body name='front_thigh' pos='50e-2 0 0' childclass='leg'>\n"
+    "        <joint name='front_hip' range='-1 700e-3' stiffness='180' damping='45e-1'/>\n"
+    "        <geom name='front_thigh' pos='-7e-2 0 -12e-2' euler='0 52e-2 0'\n"
+    "              size='46e-3 133e-3'/>\n"
+    "        <body name='front_shin' pos='-14e-2 0 -24e-2'>\n"
+    "          <joint name='front_knee' range='-1200e-3 870e-3' stiffness='120' damping='3'/>\n"
+    "          <geom name='front_shin' pos='65e-3 0 -9e-2' euler='0 -60e-2 0'\n"
+    "                size='46e-3 106e-3'/>\n"
+    "          <body name='front_foot' pos='13e-2 0 -18e-2'>\n"
+    "            <joint name='front_ankle' range='-50e-2 50e-2' stiffness='60' damping='15e-1'/>\n"
+    "            <geom name='front_foot' pos='45e-3 0 -7e-2' euler='0 -60e-2 0'\n"
+    "                  size='46e-3 70e-3'/>\n"
+    "          </body>\n"
+    "        </body>\n"
+    "      </body>\n"
+    "    </body>\n"
+    "  </worldbody>\n"
+    "  <actuator>\n"
+    "    <motor name='back_hip' joint='back_hip' gear='120'/>\n"
+    "    <motor name='back_knee' joint='back_knee' gear='90'/>\n"
+    "    <motor name='back_ankle' joint='back_ankle' gear='60'/>\n"
+    "    <motor name='front_hip' joint='front_hip' gear='120'/>\n"
+    "    <motor name='front_knee' joint='front_knee' gear='60'/>\n"
+    "    <motor name='front_ankle' joint='front_ankle' gear='30'/>\n"
+    "  </actuator>\n"
+    "</mujoco>\n";
+
+// What the robots share: each runs along x, and offers a set of two parameters and a set of five.
+static envs_config envs__runner(const char *xml, int latents, const envs_param two[2],
                                 const envs_param five[5])
 {
-    config->param_count = latents == 2 || latents == 5 ? latents : -1;
-    for (int i = 0; i < config->param_count; i++)
-        config->params[i] = latents == 2 ? two[i] : five[i];
+    envs_config config = envs_default_config();
+    config.xml = xml;
+    config.lean = 1;
+    config.param_count = latents == 2 || latents == 5 ? latents : -1;
+    for (int i = 0; i < config.param_count; i++)
+        config.params[i] = latents == 2 ? two[i] : five[i];
+    config.unobserved_positions = 1;
+    config.speed_clip = 10;
+    config.forward_joint = "x";
+    config.alive_bonus = 1;
+    return config;
+}
+
+static void envs__add_bound(envs_config *config, const char *joint, double lo, double hi)
+{
+    envs_bound bound = {joint, lo, hi};
+    config->bounds[config->bound_count++] = bound;
 }
 
 ENVS_API envs_config envs_hopper(int latents)
@@ -536,20 +669,11 @@ ENVS_API envs_config envs_hopper(int latents)
         {"thigh_mass", ENVS_MASS, "thigh", 2, 15, ENVS_SET},
         {"shin_mass", ENVS_MASS, "shin", 2, 15, ENVS_SET},
     };
-    static const envs_bound upright[] = {{"z", 0.7, ENVS_UNBOUNDED}, {"pitch", -0.4, 0.4}};
-
-    envs_config config = envs_default_config();
-    config.xml = envs__hopper_xml;
+    envs_config config = envs__runner(envs__hopper_xml, latents, two, five);
     config.frame_skip = 4;
-    config.lean = 1;
-    envs__choose_params(&config, latents, two, five);
-    config.unobserved_positions = 1;
-    config.speed_clip = 10;
-    config.forward_joint = "x";
-    config.alive_bonus = 1;
     config.control_cost = 0.001;
-    memcpy(config.bounds, upright, sizeof upright);
-    config.bound_count = ENVS__COUNT(upright);
+    envs__add_bound(&config, "z", 0.7, ENVS_UNBOUNDED);
+    envs__add_bound(&config, "pitch", -0.4, 0.4);
 
     // Without a deadline, a learner settles for standing still and collecting the bonus.
     config.min_distance = 1;
@@ -557,10 +681,51 @@ ENVS_API envs_config envs_hopper(int latents)
     return config;
 }
 
+ENVS_API envs_config envs_walker(int latents)
+{
+    static const envs_param two[] = {
+        {"foot_mass", ENVS_MASS, "left_foot", 2, 10, ENVS_SET},
+        {"friction", ENVS_FRICTION, NULL, 0.2, 1, ENVS_SET},
+    };
+    static const envs_param five[] = {
+        {"torso_mass", ENVS_MASS, "torso", 2, 10, ENVS_SET},
+        {"thigh_mass", ENVS_MASS, "right_thigh", 2, 10, ENVS_SET},
+        {"shin_mass", ENVS_MASS, "right_shin", 2, 10, ENVS_SET},
+        {"friction", ENVS_FRICTION, NULL, 0.2, 1, ENVS_SET},
+        {"restitution", ENVS_RESTITUTION, NULL, 0, 0.8, ENVS_SET},
+    };
+    envs_config config = envs__runner(envs__walker_xml, latents, two, five);
+    config.frame_skip = 4;
+    config.control_cost = 0.001;
+    envs__add_bound(&config, "z", 0.8, 2);
+    envs__add_bound(&config, "pitch", -1, 1);
+    return config;
+}
+
+ENVS_API envs_config envs_cheetah(int latents)
+{
+    static const envs_param two[] = {
+        {"torso_mass", ENVS_MASS, "torso", 1, 15, ENVS_SET},
+        {"friction", ENVS_FRICTION, NULL, 0.2, 1, ENVS_SET},
+    };
+    static const envs_param five[] = {
+        {"torso_mass", ENVS_MASS, "torso", 1, 15, ENVS_SET},
+        {"thigh_mass", ENVS_MASS, "back_thigh", 1, 15, ENVS_SET},
+        {"shin_mass", ENVS_MASS, "back_shin", 1, 15, ENVS_SET},
+        {"friction", ENVS_FRICTION, NULL, 0.2, 1, ENVS_SET},
+        {"restitution", ENVS_RESTITUTION, NULL, 0, 0.5, ENVS_SET},
+    };
+    envs_config config = envs__runner(envs__cheetah_xml, latents, two, five);
+    config.frame_skip = 10;
+    config.control_cost = 0.1;
+    envs__add_bound(&config, "pitch", -1.3, 1.3);
+    return config;
+}
+
 static const struct {
     const char *name;
     envs_config (*config)(int latents);
-} envs__robots[] = {{"hopper", envs_hopper}};
+} envs__robots[] = {{"hopper", envs_hopper}, {"walker", envs_walker}, {"cheetah", envs_cheetah}};
 
 ENVS_API const char *envs_robot_name(int index)
 {

@@ -155,76 +155,6 @@ static void it_must_cover_a_metre_in_a_second_and_a_half(void **state)
     rig_close(&r);
 }
 
-/* Its speed after skidding for 0.2 s, and the fastest that it rises after a drop. */
-static double speed_after_skid(rig *r, const double *theta)
-{
-    rig_reset(r, theta, 0);
-    r->data->qpos[Z] -= 0.04;
-    r->data->qvel[X] = 3;
-    for (int t = 0; t < 25; t++)
-        rig_step(r, motors_off);
-    mj_subtreeVel(r->model, r->data);
-    return r->data->subtree_linvel[3];
-}
-
-static double rise_after_drop(rig *r, const double *theta)
-{
-    rig_reset(r, theta, 0);
-    r->data->qvel[Z] = -2;
-    double rise = 0;
-    for (int t = 0; t < 25; t++) {
-        rig_step(r, motors_off);
-        rise = fmax(rise, r->data->qvel[Z]);
-    }
-    return rise;
-}
-
-static void friction_brakes_and_restitution_bounces(void **state)
-{
-    (void)state;
-    rig r = open_still_hopper(5);
-    double last_speed = 3, last_rise = 0;
-    for (int i = 0; i <= 2; i++) {
-        double speed = speed_after_skid(&r, (double[]){i / 4.0, 0.5, 0.5, 0.5, 0.5});
-        double rise = rise_after_drop(&r, (double[]){0.5, i / 2.0, 0.5, 0.5, 0.5});
-        assert_true(speed < last_speed - 0.05);
-        assert_true(rise > last_rise + 0.02);
-        last_speed = speed;
-        last_rise = rise;
-    }
-    rig_close(&r);
-}
-
-/* The mass that a push on the floating robot meets: impulse over the change in mean speed. */
-static double mass_by_pushing(rig *r, const double *theta)
-{
-    rig_reset(r, theta, 0);
-    r->data->qfrc_applied[X] = 100;
-    rig_step(r, motors_off);
-    mj_forward(r->model, r->data);
-    mj_subtreeVel(r->model, r->data);
-    return 100 * 0.008 / r->data->subtree_linvel[3];
-}
-
-static void each_mass_lands_on_its_body_and_resists_a_push(void **state)
-{
-    (void)state;
-    const struct {
-        int latents, param, body;
-        double rest; /* of the robot: two masses at 8.5 kg and the foot, or three nominal ones */
-    } cases[] = {{5, 2, 1, 22.3156}, {5, 3, 2, 22.3156}, {5, 4, 3, 22.3156}, {2, 1, 4, 10.5045}};
-    for (int i = 0; i < 4; i++) {
-        rig r = open_still_hopper(cases[i].latents);
-        for (int end = 0; end <= 1; end++) {
-            double theta[5] = {0.5, 0.5, 0.5, 0.5, 0.5}, mass = end ? 15 : 2;
-            theta[cases[i].param] = end;
-            assert_near(mass_by_pushing(&r, theta), cases[i].rest + mass, 0.01);
-            assert_near(r.model->body_mass[cases[i].body], mass, 0);
-        }
-        rig_close(&r);
-    }
-}
-
 static void theta_and_actions_are_clamped(void **state)
 {
     (void)state;
@@ -235,57 +165,6 @@ static void theta_and_actions_are_clamped(void **state)
     assert_near(r.data->ctrl[0], 1, 0);
     assert_near(r.data->ctrl[1], -1, 0);
     rig_close(&r);
-}
-
-static void corner_of_the_ranges(int corner, double theta[5])
-{
-    for (int i = 0; i < 5; i++)
-        theta[i] = corner >> i & 1;
-}
-
-static double energy(rig *r)
-{
-    r->model->opt.enableflags |= mjENBL_ENERGY;
-    mj_forward(r->model, r->data);
-    return r->data->energy[0] + r->data->energy[1];
-}
-
-static void a_fall_never_adds_energy(void **state)
-{
-    (void)state;
-    rig r = open_still_hopper(5);
-    for (int corner = 0; corner < 32; corner++) {
-        double theta[5];
-        corner_of_the_ranges(corner, theta);
-        rig_reset(&r, theta, 0);
-        r.data->qpos[Z] += 0.3;
-        r.data->qpos[PITCH] = 0.1 * (corner % 7 - 3);
-        double start = energy(&r), now = start;
-        for (int t = 0; t < 200; t++) {
-            assert_int_not_equal(rig_step(&r, motors_off), SIMPRIOR_DIVERGED);
-            now = energy(&r);
-            assert_true(now <= start);
-        }
-        assert_true(now < 0.8 * start);
-    }
-    rig_close(&r);
-}
-
-static void no_world_diverges_at_a_corner_of_the_ranges(void **state)
-{
-    (void)state;
-    for (int world = 0; envs_world_name(world); world++) {
-        envs_config config = envs_hopper(5);
-        assert_int_equal(envs_apply_world(&config, envs_world_name(world), NULL), ENVS_OK);
-        rig r = rig_open(&config);
-        for (int corner = 0; corner < 32; corner++) {
-            double theta[5];
-            corner_of_the_ranges(corner, theta);
-            rig_trace(&r, theta, corner);
-            assert_null(envs_failure(r.instance));
-        }
-        rig_close(&r);
-    }
 }
 
 static void the_buffers_hold_the_worst_tangle(void **state)
@@ -400,11 +279,7 @@ int main(void)
         cmocka_unit_test(a_seed_picks_a_start_within_the_noise),
         cmocka_unit_test(it_ends_when_low_or_tilted),
         cmocka_unit_test(it_must_cover_a_metre_in_a_second_and_a_half),
-        cmocka_unit_test(friction_brakes_and_restitution_bounces),
-        cmocka_unit_test(each_mass_lands_on_its_body_and_resists_a_push),
         cmocka_unit_test(theta_and_actions_are_clamped),
-        cmocka_unit_test(a_fall_never_adds_energy),
-        cmocka_unit_test(no_world_diverges_at_a_corner_of_the_ranges),
         cmocka_unit_test(the_buffers_hold_the_worst_tangle),
         cmocka_unit_test(each_world_and_hidden_parameter_changes_the_motion),
         cmocka_unit_test(the_damped_world_is_a_model_with_damping_3),

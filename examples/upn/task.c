@@ -14,7 +14,8 @@ task task_default(void)
 
 cli_arg task_env_flag(task *t)
 {
-    return (cli_arg){"--env", "NAME", "the robot: hopper", .text = &t->env, .required = true};
+    return (cli_arg){"--env", "NAME", "the robot: hopper, walker or cheetah", .text = &t->env,
+                     .required = true};
 }
 
 cli_arg task_latents_flag(task *t)
