@@ -31,6 +31,7 @@ static void assert_refused(const char *text, size_t size, const char *message)
 
 static void saved_forms_give_the_clean_table(void **state)
 {
+    // NOLINTBEGIN(bugprone-suspicious-missing-comma)
     static const char *const forms[] = {
         "friction,foot_mass,world_1,world_2\n0.25,3,1277.5,-4\n0.5,12,980,1e-3\n",
         "friction,foot_mass,world_1,world_2\n0.25,3,1277.5,-4\n0.5,12,980,1e-3",
@@ -52,6 +53,7 @@ static void saved_forms_give_the_clean_table(void **state)
         ",friction,foot_mass,world_1,world_2\n0,0.25,3,1277.5,-4\n1,0.5,12,980,1e-3\n",
         "# friction,foot_mass,world_1,world_2\n0.25,3,1277.5,-4\n0.5,12,980,1e-3\n", // NumPy's
     };
+    // NOLINTEND(bugprone-suspicious-missing-comma)
     const double settings[] = {0.25, 3, 0.5, 12}, returns[] = {1277.5, -4, 980, 1e-3};
     (void)state;
     for (size_t i = 0; i < COUNT(forms); i++) {

@@ -151,6 +151,7 @@ static void start_study(const char *path, study *s)
     method_filter filter;
     fault why;
     cli_check(search_open(s, &search, &filter, &why), &why);
+    s->constants = gpbo_get_constants(search);
     gpbo_destroy(search);
     create_file(path, s);
 

@@ -118,7 +118,8 @@ static void write_slice(FILE *out, const study *s, int d, const slice *cut, cons
         crashes.y[i] = s->minimize ? values_axis.high : values_axis.low;
 
     plot_frame frame = {.x = {.label = s->names[d], .low = s->low[d], .high = s->high[d]},
-                        .y = values_axis};
+                        .y = values_axis,
+                        .height = 170};
     plot_series series[] = {
         {PLOT_BAND, PAGE_BLUE, NULL, SLICE_POINTS, .x = cut->x, .low = cut->low, .high = cut->high},
         {PLOT_LINE, PAGE_BLUE, NULL, SLICE_POINTS, .x = cut->x, .y = cut->mean},
@@ -149,7 +150,7 @@ static void write_slices(FILE *out, const study *s, const analysis *a)
           "parameter and holds the others at the recommended setting (green). The line is the "
           "predicted value, and the band two standard deviations each way. Rings are trials and "
           "red dots are crashes; they may have run at other values of the other parameters.</p>\n"
-          "<div class=\"grid\">\n",
+          "<div class=\"grid\" style=\"margin-top:14px\">\n",
           out);
     for (int i = 0; i < s->dims; i++) {
         int d = s->shown[i];
@@ -183,24 +184,27 @@ static void write_trials(FILE *out, const study *s)
 
 static void write_fact(FILE *out, const char *label, const char *text)
 {
-    page_printf(out, "<tr><th>%s<td class=\"text\" style=\"width:100%%;white-space:normal\">%s\n",
+    page_printf(out,
+                "<div style=\"display:flex;flex-wrap:wrap;margin:.3em 0\">"
+                "<span class=\"note\" style=\"flex:0 0 9em;margin:0\">%s</span>"
+                "<span style=\"flex:1 1 16em\">%s</span></div>\n",
                 label, text);
 }
 
 static void write_page(FILE *out, const char *title, const study *s, const analysis *a)
 {
     page_begin(out, title, "A search on a real system");
-    fputs("<div class=\"card\"><table>\n", out);
+    fputs("<div class=\"card\">\n", out);
     describe_findings(out, write_fact, s, a);
-    fputs("</table></div>\n", out);
+    fputs("</div>\n", out);
     if (a->has_best) {
         write_history(out, s);
         write_slices(out, s, a);
     }
     write_trials(out, s);
-    fputs("<h2>The study</h2>\n<div class=\"card\"><table>\n", out);
+    fputs("<h2>The study</h2>\n<div class=\"card\">\n", out);
     describe_plan(out, write_fact, s, &a->filter);
-    fputs("</table></div>\n", out);
+    fputs("</div>\n", out);
     page_end(out);
 }
 

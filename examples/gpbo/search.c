@@ -31,6 +31,7 @@ bool search_open(const study *s, gpbo_search **out, method_filter *filter, fault
     gpbo_config config = plain_config(s);
     config.candidate_count = s->candidates.rows;
     config.candidates = s->candidates.settings;
+    config.table.constants = s->constants.gap != 0 ? &s->constants : NULL;
     gpbo_error error;
     *out = NULL;
     bool ok = method_configure(&config, s->method, &s->prior, filter, why) &&

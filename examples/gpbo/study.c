@@ -109,6 +109,14 @@ static json_t *pack_trial(const trial *t, int dims)
                      pack_proposal(&t->asked, dims));
 }
 
+static json_t *pack_constants(const gpbo_constants *c, int dims)
+{
+    if (c->gap == 0)
+        return json_null();
+    return json_pack("{s:o, s:f, s:f, s:f}", "lengths", pack_reals(c->lengths, dims), "table_noise",
+                     c->table_noise, "gap", c->gap, "trial_noise", c->trial_noise);
+}
+
 static json_t *pack_study(const study *s)
 {
     json_t *params = json_array(), *shown = json_array(), *trials = json_array();
@@ -121,12 +129,13 @@ static json_t *pack_study(const study *s)
         trials = append(trials, pack_trial(&s->trials[i], s->dims));
 
     // clang-format off
-    return json_pack("{s:o, s:o, s:s, s:b, s:o, s:f, s:i, s:i, s:i, s:o, s:o}",
+    return json_pack("{s:o, s:o, s:s, s:b, s:o, s:f, s:i, s:i, s:i, s:o, s:o, s:o}",
                      "params", params, "shown", shown,
                      "method", method_names[s->method], "minimize", s->minimize,
                      "seed", json_sprintf("%" PRIu64, s->seed), "max_step", s->max_step,
                      "rows", s->prior.rows, "worlds", s->prior.worlds,
                      "candidates", s->candidates.rows,
+                     "constants", pack_constants(&s->constants, s->dims),
                      "trials", trials, "pending", pack_proposal(&s->pending, s->dims));
     // clang-format on
 }
@@ -142,6 +151,7 @@ static char *put_doubles(char *at, const double *values, int count)
     for (int i = 0; i < count; i++) {
         uint64_t bits;
         memcpy(&bits, &values[i], sizeof bits);
+#pragma GCC unroll 8
         for (int shift = 0; shift < 64; shift += 8)
             *at++ = (char)(bits >> shift);
     }
@@ -249,18 +259,27 @@ static bool unpack_params(json_t *params, json_t *shown, study *s, fault *why)
     return true;
 }
 
+static bool unpack_constants(json_t *item, gpbo_constants *c, int dims)
+{
+    json_t *lengths;
+    return json_is_null(item) ||
+           (json_unpack(item, "{s:o, s:f, s:f, s:f}", "lengths", &lengths, "table_noise",
+                        &c->table_noise, "gap", &c->gap, "trial_noise", &c->trial_noise) == 0 &&
+            unpack_reals(lengths, c->lengths, dims));
+}
+
 static bool unpack_study(json_t *root, study *s, fault *why)
 {
-    json_t *params, *shown, *trials, *pending;
+    json_t *params, *shown, *constants, *trials, *pending;
     const char *method, *seed;
     int minimize;
     // clang-format off
-    if (json_unpack(root, "{s:o, s:o, s:s, s:b, s:s, s:f, s:i, s:i, s:i, s:o, s:o}",
+    if (json_unpack(root, "{s:o, s:o, s:s, s:b, s:s, s:f, s:i, s:i, s:i, s:o, s:o, s:o}",
                     "params", &params, "shown", &shown,
                     "method", &method, "minimize", &minimize,
                     "seed", &seed, "max_step", &s->max_step,
                     "rows", &s->prior.rows, "worlds", &s->prior.worlds,
-                    "candidates", &s->candidates.rows,
+                    "candidates", &s->candidates.rows, "constants", &constants,
                     "trials", &trials, "pending", &pending) != 0)
         return invalid("settings", why);
     // clang-format on
@@ -271,6 +290,7 @@ static bool unpack_study(json_t *root, study *s, fault *why)
     s->minimize = minimize;
     s->seed = strtoull(seed, NULL, 10);
     return unpack_params(params, shown, s, why) && unpack_trials(trials, s, why) &&
+           (unpack_constants(constants, &s->constants, s->dims) || invalid("constants", why)) &&
            (unpack_proposal(pending, &s->pending, s->dims) || invalid("pending trial", why));
 }
 
@@ -281,6 +301,7 @@ static bool take_doubles(const char **at, double **values, int count, fault *why
         return FAULT(why, "out of memory");
     for (int i = 0; i < count; i++, *at += 8) {
         uint64_t bits = 0;
+#pragma GCC unroll 8
         for (int byte = 0; byte < 8; byte++)
             bits |= (uint64_t)(unsigned char)(*at)[byte] << 8 * byte;
         memcpy(&(*values)[i], &bits, sizeof bits);

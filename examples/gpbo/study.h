@@ -48,7 +48,8 @@ typedef struct {
     bool minimize;
     uint64_t seed;
     double max_step;
-    table prior, candidates; /* with no rows if there is none; their names are not kept */
+    table prior, candidates;  /* with no rows if there is none; their names are not kept */
+    gpbo_constants constants; /* what `worlds` learned from the prior; all zero until then */
 
     int count;
     trial *trials;
