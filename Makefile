@@ -30,14 +30,14 @@ COMMON  := $(BUILD)/libcommon.a
 objects  = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)/*.c))
 macro    = -D$(shell echo $(1) | tr a-z A-Z)_IMPLEMENTATION
 
-.PHONY: all tools demo clean help FORCE
+.PHONY: all tools demo paper-locomotion clean help FORCE
 .DELETE_ON_ERROR:
 
-all: ## Build build/upn and build/gpbo
+all: ## Build build/upn, build/gpbo and build/paper
 	@.ci/install --check tools
 	@+$(AGAIN) tools
 
-tools: $(BUILD)/upn $(BUILD)/gpbo
+tools: $(BUILD)/upn $(BUILD)/gpbo $(BUILD)/paper
 	@:
 
 demo: ## From nothing to a report on Hopper
@@ -46,12 +46,20 @@ demo: ## From nothing to a report on Hopper
 	@$(RM) -r $(BUILD)/demo
 	$(BUILD)/upn run --env hopper --points 100 --worlds 50 -o $(BUILD)/demo
 
+# examples/trained holds the finished study. Any other size gets a folder of its own.
+DIR = $(if $(QUICK)$(STEPS),$(BUILD)/locomotion$(if $(QUICK),-quick)$(STEPS:%=-%),examples/trained)
+
+paper-locomotion: ## Paper 1's study; DIR=new runs it afresh, STEPS=2e8 in full, QUICK=1 in seconds
+	@.ci/install tools
+	@+$(AGAIN) tools
+	@$(BUILD)/paper locomotion $(DIR) $(if $(QUICK),--quick) $(STEPS:%=--steps %) -o $(BUILD)/locomotion.html
+
 clean: ## Remove build/
 	$(RM) -r $(BUILD)
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile tests/*.mk tests/*/*.mk | \
-		awk -F'|' '{ printf "  make %-15s %s\n", $$1, $$2 }'
+		awk -F'|' '{ printf "  make %-17s %s\n", $$1, $$2 }'
 
 # Other flags mean other objects. This file changes only when the flags do.
 $(BUILD)/flags: FORCE
@@ -71,9 +79,11 @@ $(HEADERS:%.h=$(BUILD)/obj/%.o): $(BUILD)/obj/%.o: %.h $(BUILD)/flags
 $(COMMON): $(call objects,examples/common)
 	@$(RM) $@ && $(AR) rcs $@ $^
 
-$(BUILD)/upn: $(HEADERS:%.h=$(BUILD)/obj/%.o) $(call objects,examples/upn) $(COMMON)
+$(BUILD)/upn: $(call objects,examples/upn)
+$(BUILD)/paper: $(call objects,examples/paper) $(filter-out %/main.o,$(call objects,examples/upn))
+$(BUILD)/upn $(BUILD)/paper: $(HEADERS:%.h=$(BUILD)/obj/%.o) $(COMMON)
 	@echo "  ld  $@"
-	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(MUJOCO_LIBS) $(MPI_LIBS) $(TOOL_LIBS) -o $@
+	@$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(COMMON) $(MUJOCO_LIBS) $(MPI_LIBS) $(TOOL_LIBS) -o $@
 
 $(BUILD)/gpbo: $(BUILD)/obj/gp_bo.o $(BUILD)/obj/ksprior.o $(call objects,examples/gpbo) $(COMMON)
 	@echo "  ld  $@"

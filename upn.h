@@ -110,6 +110,7 @@ SECTIONS
     [rollout]     PPO, first half: collect experience and estimate advantages
     [update]      PPO, second half: the clipped objective and its gradient
     [ppo]         PPO's iteration, and its statistics
+    [pieces]      PPO in pieces, for fine-tuning and meta-learning
     [checkpoint]  saving and resuming a trainer
     [evaluate]    playing episodes in parallel
     [files]       atomic saves, and loading
@@ -292,6 +293,27 @@ UPN_API int upn_ppo_curve(const upn_ppo *ppo, double *steps, double *returns);
 UPN_API const void *upn_ppo_bytes(upn_ppo *ppo, size_t *size);
 UPN_API upn_status upn_ppo_resume(const void *bytes, size_t size, const upn_ppo_config *config,
                                   const simprior_env *env, upn_ppo **out, upn_error *error);
+
+/* ---- PPO in pieces, for fine-tuning and for learners built on it ---- */
+
+/* A trainer's knowledge is a vector of floats. First come the `weights`, which are both nets and
+   the noise, and then the normalisers. To train on in another environment, give it to a trainer
+   with the same nets. These calls trust their arguments. */
+typedef struct {
+    int floats, weights;
+} upn_knowledge_size;
+
+UPN_API upn_knowledge_size upn_ppo_knowledge_size(const upn_ppo *ppo);
+UPN_API void upn_ppo_get_knowledge(const upn_ppo *ppo, float *knowledge);
+UPN_API void upn_ppo_set_knowledge(upn_ppo *ppo, const float *knowledge);
+
+/* Gathers envs * horizon samples from new episodes. The normalisers learn; the weights do not. */
+UPN_API void upn_ppo_collect(upn_ppo *ppo, uint64_t seed);
+
+/* The gradient of PPO's loss at any `weights`, summed over the listed samples of the last rollout.
+   It is valid until the trainer's next call. */
+UPN_API const float *upn_ppo_gradient(upn_ppo *ppo, const float *weights, const int *samples,
+                                      int count);
 
 /* ---- Evaluation ---- */
 
@@ -1488,7 +1510,7 @@ static void upn__estimate_advantages(upn_ppo *ppo)
     // rewards are measured in root-mean-square discounted returns, so values are near 1 in any task
     for (int e = 0; e < config->envs; e++)
         ppo->state->return_squares += upn__harvest_at(ppo, e)->return_squares;
-    double steps = (double)(ppo->state->iteration + 1) * ppo->batch;
+    double steps = ppo->state->observed + ppo->batch;
     double reward_scale = 1 / sqrt(ppo->state->return_squares / steps + 1e-60);
 
     for (int e = 0; e < config->envs; e++)
@@ -1694,28 +1716,31 @@ static void upn__publish(upn_ppo *ppo)
     upn__seal(&ppo->policy->frame, &upn__policy_format, ppo->policy_bytes);
 }
 
-UPN_API int upn_ppo_iterate(upn_ppo *ppo)
+/* Collects experience with the policy as it is. The samples keep the inputs that the actor saw,
+   so the normaliser is then free to move. */
+static void upn__gather(upn_ppo *ppo)
 {
     const upn_workers *workers = &ppo->config.workers;
     int envs = ppo->config.envs;
     size_t horizon = (size_t)ppo->config.horizon;
-    if (ppo->state->iteration == ppo->iterations)
-        return 0;
-
-    // collect experience with the policy as it is
     upn__run(ppo->pool, upn__rollout, ppo, envs);
     upn__share(workers, ppo->samples, horizon * ppo->sample_floats * sizeof(float), envs);
     upn__share(workers, ppo->transitions, horizon * sizeof(upn_transition), envs);
     upn__share(workers, ppo->harvests, ppo->harvest_bytes, envs);
     upn__share(workers, ppo->episodes, ppo->episode_bytes, envs);
-
-    // learn from it; the normaliser moves last, so the update sees the inputs that the actor saw
     upn__estimate_advantages(ppo);
-    upn__update(ppo);
     upn__update_normaliser(ppo);
+}
+
+UPN_API int upn_ppo_iterate(upn_ppo *ppo)
+{
+    if (ppo->state->iteration == ppo->iterations)
+        return 0;
+    upn__gather(ppo);
+    upn__update(ppo);
 
     int64_t point = ppo->state->iteration++ * UPN_CURVE_POINTS / ppo->iterations;
-    for (int e = 0; e < envs; e++)
+    for (int e = 0; e < ppo->config.envs; e++)
         upn__add_tally(&ppo->state->curve[point], &upn__harvest_at(ppo, e)->ended);
     upn__publish(ppo);
     return 1;
@@ -1807,6 +1832,63 @@ UPN_API int upn_ppo_curve(const upn_ppo *ppo, double *steps, double *returns)
         }
     }
     return count;
+}
+
+/* ==== [pieces] PPO in pieces ================================================================== */
+
+/* After the weights come obs_mean[obs_dim], obs_variance[obs_dim], the number of observations, and
+   the sum of squared returns. */
+UPN_API upn_knowledge_size upn_ppo_knowledge_size(const upn_ppo *ppo)
+{
+    upn_knowledge_size size = {ppo->parameters + 2 * ppo->env.obs_dim + 2, ppo->parameters};
+    return size;
+}
+
+UPN_API void upn_ppo_get_knowledge(const upn_ppo *ppo, float *knowledge)
+{
+    memcpy(knowledge, ppo->params, ppo->parameters * sizeof *knowledge);
+    knowledge += ppo->parameters;
+    for (int i = 0; i < ppo->env.obs_dim; i++) {
+        knowledge[i] = (float)ppo->obs_mean[i];
+        knowledge[ppo->env.obs_dim + i] = (float)ppo->obs_variance[i];
+    }
+    knowledge += 2 * ppo->env.obs_dim;
+    knowledge[0] = (float)ppo->state->observed;
+    knowledge[1] = (float)ppo->state->return_squares;
+}
+
+UPN_API void upn_ppo_set_knowledge(upn_ppo *ppo, const float *knowledge)
+{
+    memcpy(ppo->params, knowledge, ppo->parameters * sizeof *knowledge);
+    knowledge += ppo->parameters;
+    for (int i = 0; i < ppo->env.obs_dim; i++) {
+        ppo->obs_mean[i] = knowledge[i];
+        ppo->obs_variance[i] = knowledge[ppo->env.obs_dim + i];
+    }
+    knowledge += 2 * ppo->env.obs_dim;
+    ppo->state->observed = knowledge[0];
+    ppo->state->return_squares = knowledge[1];
+    upn__publish(ppo);
+}
+
+UPN_API void upn_ppo_collect(upn_ppo *ppo, uint64_t seed)
+{
+    uint64_t own_seed = ppo->config.seed;
+    ppo->config.seed = seed;
+    upn__run(ppo->pool, upn__first_episode, ppo, ppo->config.envs);
+    upn__gather(ppo);
+    ppo->config.seed = own_seed;
+    upn__publish(ppo);
+}
+
+UPN_API const float *upn_ppo_gradient(upn_ppo *ppo, const float *weights, const int *samples,
+                                      int count)
+{
+    float *own_weights = ppo->params;
+    ppo->params = (float *)weights; // only read
+    upn__gradient(ppo, samples, count);
+    ppo->params = own_weights;
+    return ppo->gradient;
 }
 
 /* ==== [checkpoint] Saving and resuming a trainer ============================================== */

@@ -27,13 +27,14 @@ $(BUILD)/libsimprior.a: $(HEADERS:%.h=$(BUILD)/obj/%.o)
 
 $(BUILD)/tests/%: tests/%.c $(COMMON) $(BUILD)/libsimprior.a
 	@mkdir -p $(@D) && echo "  cc  $<"
-	@$(COMPILE) $(POSIX) $(LDFLAGS) $< $(COMMON) $(BUILD)/libsimprior.a -Wl,--as-needed \
-		$(MUJOCO_LIBS) $(EXTRA_LIBS) -lcmocka $(TOOL_LIBS) -o $@
+	@$(COMPILE) $(POSIX) $(LDFLAGS) $< $(filter %.o,$^) $(filter %.a,$^) -Wl,--as-needed \
+		$(MUJOCO_LIBS) $(MPI_LIBS) $(EXTRA_LIBS) -lcmocka $(TOOL_LIBS) -o $@
 
 $(addprefix run-,$(C_TESTS)): run-%: $(BUILD)/tests/%
 	@$(RUN) $< > $<.log 2>&1 && echo "$*" && tail -n 1 $<.log || { cat $<.log; exit 1; }
 
 run-test_gpbo_processes: tools
+$(BUILD)/tests/test_paper_baselines: $(filter-out %/main.o,$(call objects,examples/paper) $(call objects,examples/upn))
 
 $(addprefix run-,$(PYTHON_TESTS) test_upn_mpi): run-%: tools
 	@echo "$*" && cd tests && python3 -B -m unittest -q $*

@@ -81,8 +81,7 @@ static void print_value(json_t *value)
         putchar(']');
     } else if (json_is_object(value)) {
         putchar('{');
-        json_object_foreach(value, key, item)
-        {
+        json_object_foreach (value, key, item) {
             json_t *name = json_string(key);
             fputs(comma, stdout);
             print_value(name);

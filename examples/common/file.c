@@ -20,6 +20,20 @@ static bool same_node(const struct stat *a, const struct stat *b)
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
+bool file_make_folder(const char *path, fault *why)
+{
+    char folder[PATH_MAX];
+    if (snprintf(folder, sizeof folder, "%s/", path) >= (int)sizeof folder)
+        return FAULT(why, "the folder's name is too long");
+    for (char *slash = strchr(folder + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (mkdir(folder, 0777) != 0 && errno != EEXIST)
+            return FAULT(why, "cannot make the folder %s: %s", folder, strerror(errno));
+        *slash = '/';
+    }
+    return true;
+}
+
 bool file_same(const char *a, const char *b)
 {
     struct stat first, second;

@@ -47,6 +47,9 @@ void file_unlock(file_hold *hold);
 /* Whether `path` could be saved now. Call it before long work; it changes nothing. */
 bool file_check_writable(const char *path, fault *why);
 
+/* Makes a folder and its parents, where they are missing. */
+bool file_make_folder(const char *path, fault *why);
+
 /* Whether two paths lead to one existing file, as when an output would replace an input. */
 bool file_same(const char *a, const char *b);
 

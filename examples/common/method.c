@@ -13,9 +13,11 @@ gpbo_method method_default(const table *prior)
 }
 
 // Algorithm 1: each row that passes the KS test becomes one noisy observation.
-static bool filter_rows(gpbo_prior *out, const table *prior, method_filter *filter, fault *why)
+bool method_filter_rows(gpbo_prior *out, const table *prior, double threshold,
+                        method_filter *filter, fault *why)
 {
     ksp_config config = ksp_default_config(prior->dims, prior->rows, prior->worlds);
+    config.threshold = threshold;
     ksp_error error;
     if (ksp_create(&config, prior->settings, prior->returns, &filter->filtered, &error) != KSP_OK)
         return FAULT(why, "%s", error.message);
@@ -46,7 +48,8 @@ bool method_configure(gpbo_config *config, gpbo_method method, const table *prio
         return FAULT(why, "the table has %d parameters, but the search has %d", prior->dims,
                      config->dims);
     if (method == GPBO_METHOD_PAPER)
-        return filter_rows(&config->prior, prior, filter, why);
+        return method_filter_rows(&config->prior, prior, ksp_default_config(1, 1, 1).threshold,
+                                  filter, why);
 
     config->table.rows = prior->rows;
     config->table.worlds = prior->worlds;

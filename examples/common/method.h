@@ -27,6 +27,10 @@ typedef struct {
 bool method_configure(gpbo_config *config, gpbo_method method, const table *prior,
                       method_filter *filter, fault *why);
 
+/* The prior of `paper` alone, at any threshold of the KS test. 0 keeps every row. */
+bool method_filter_rows(gpbo_prior *out, const table *prior, double threshold,
+                        method_filter *filter, fault *why);
+
 /* Releases `filtered`, and leaves the counts and the note. */
 void method_release(method_filter *filter);
 

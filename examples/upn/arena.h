@@ -12,7 +12,8 @@ enum {
     FOR_PRIOR_STARTS,
     FOR_TRIAL_START,
     FOR_FRESH_STARTS,
-    FOR_FRESH_WORLDS
+    FOR_FRESH_WORLDS,
+    FOR_STUDIES /* and on, for examples/paper */
 };
 
 uint64_t arena_seed(uint64_t seed, int purpose, int item);

@@ -2,6 +2,8 @@
 #ifndef UPN_COMMANDS_H
 #define UPN_COMMANDS_H
 
+#include <limits.h>
+
 #include "common/method.h"
 #include "common/table.h"
 #include "upn/reality.h"
@@ -43,6 +45,17 @@ cli_arg train_steps_flag(long long *steps); /* also sets the default */
 /* Trains and saves a policy, carrying on from PATH.checkpoint if there is one. That file stays
  * until train_forget, so that an interruption in a later stage does not cost the training. */
 void train(const task *t, long long steps, const char *path, training *out);
+
+/* The middle of `train`, for other configs. It sets all of `out` but the policy. */
+upn_ppo_config train_config(const task *t, long long steps);
+upn_ppo *train_ppo(const upn_ppo_config *config, const simprior_env *env, const char *path,
+                   training *out);
+
+typedef struct {
+    char text[PATH_MAX + 16];
+} checkpoint_path;
+
+checkpoint_path train_checkpoint(const char *policy);
 void train_forget(const char *path);
 void train_print(const training *result, const char *path);
 json_t *train_json(const training *result);

@@ -1,10 +1,10 @@
 #include "upn/contest.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/spread.h"
 #include "upn/progress.h"
 
 static const int early_stages[CONTEST_STAGES - 1] = {3, 5, 10};
@@ -69,17 +69,10 @@ void contest_hold(contest *c, const reality *real, const table *returns, int sea
     progress_finish(&bar);
 }
 
-/* The mean of a method's jump starts at one stage, and their deviation between searches. */
-static double summarise(const report_search *r, int method, int stage, double *sd)
+/* A method's jump starts at one stage, over its searches. */
+static spread summarise(const report_search *r, int method, int stage)
 {
-    const double *values = r->methods[method].jump_starts + stage;
-    double mean = 0, squares = 0;
-    for (int k = 0; k < r->searches; k++)
-        mean += values[k * r->stages] / r->searches;
-    for (int k = 0; k < r->searches; k++)
-        squares += pow(values[k * r->stages] - mean, 2);
-    *sd = r->searches > 1 ? sqrt(squares / (r->searches - 1)) : 0;
-    return mean;
+    return spread_of(r->methods[method].jump_starts + stage, r->searches, (size_t)r->stages);
 }
 
 void contest_print(const contest *c)
@@ -91,8 +84,8 @@ void contest_print(const contest *c)
     for (int m = 0; m < r->method_count; m++) {
         printf("\n  %-20s", r->methods[m].name);
         for (int stage = 0; stage < r->stages; stage++) {
-            double sd, mean = summarise(r, m, stage, &sd);
-            printf("%8.0f (%3.0f)", mean, sd);
+            spread s = summarise(r, m, stage);
+            printf("%8.0f (%3.0f)", s.mean, s.sd);
         }
     }
     for (int i = 0; i < r->reference_count; i++)
@@ -107,9 +100,9 @@ json_t *contest_json(const contest *c)
     for (int m = 0; m < r->method_count; m++) {
         json_t *stages = json_array();
         for (int stage = 0; stage < r->stages; stage++) {
-            double sd, mean = summarise(r, m, stage, &sd);
+            spread s = summarise(r, m, stage);
             json_array_append_new(stages, json_pack("{si sf sf}", "trials", r->stage_trials[stage],
-                                                    "jump_start", mean, "sd", sd));
+                                                    "jump_start", s.mean, "sd", s.sd));
         }
         json_object_set_new(methods, r->methods[m].name, stages);
     }

@@ -3,8 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The paper's true parameters: NumPy's first uniform numbers from seed 1. */
-static const double paper_truth[] = {0.417022, 0.720324, 0.000114, 0.302333, 0.146756};
+const double paper_truth[5] = {0.417022, 0.720324, 0.000114, 0.302333, 0.146756};
 
 cli_arg reality_truth_flag(reality_flags *flags)
 {

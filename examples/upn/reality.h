@@ -9,6 +9,9 @@
 
 #define JUMP_START_EPISODES 100
 
+/* The paper's true parameters: NumPy's first uniform numbers from seed 1. */
+extern const double paper_truth[5];
+
 typedef struct {
     const char *truth, *effect; /* NULL for the defaults */
 } reality_flags;

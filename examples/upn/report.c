@@ -8,6 +8,7 @@
 
 #include "common/number.h"
 #include "common/plot.h"
+#include "common/spread.h"
 
 /* ---- Small helpers ---- */
 
@@ -21,22 +22,6 @@ static double *take(double **block, size_t count)
 static double *allocate(size_t count)
 {
     return calloc(count + 1, sizeof(double));
-}
-
-typedef struct {
-    double mean, sd;
-} spread;
-
-// Of `count` values that lie `stride` apart. The sample standard deviation; 0 for one value.
-static spread summarise(const double *values, int count, size_t stride)
-{
-    spread s = {0, 0};
-    for (int i = 0; i < count; i++)
-        s.mean += values[i * stride] / count;
-    for (int i = 0; count > 1 && i < count; i++)
-        s.sd += pow(values[i * stride] - s.mean, 2) / (count - 1);
-    s.sd = sqrt(s.sd);
-    return s;
 }
 
 // A return, or its spread, to the precision that suits a return as large as `size`.
@@ -186,13 +171,13 @@ static void trace_best_so_far(const report_search *search, int method, curve *c,
                 (number_is_finite(value) && value > best[s]))
                 best[s] = value;
         }
-        set_point(c, t, t + 1, summarise(best, search->searches, 1));
+        set_point(c, t, t + 1, spread_of(best, search->searches, 1));
     }
 }
 
 static spread jump_start(const report_search *search, int method, int k)
 {
-    return summarise(search->methods[method].jump_starts + k, search->searches, search->stages);
+    return spread_of(search->methods[method].jump_starts + k, search->searches, search->stages);
 }
 
 // The methods stand a little apart, so that their whiskers do not hide one another.
@@ -340,7 +325,7 @@ static rank *rank_lines(const double *returns, int count, size_t step, int lengt
     if (!ranks)
         return NULL;
     for (int i = 0; i < count; i++)
-        ranks[i] = (rank){summarise(returns + i * step, length, stride).mean, i};
+        ranks[i] = (rank){spread_of(returns + i * step, length, stride).mean, i};
     qsort(ranks, count, sizeof *ranks, by_mean);
     return ranks;
 }

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "common/file.h"
 #include "upn/contest.h"
@@ -23,13 +22,8 @@ static void prepare(const char *folder, outputs *paths)
     snprintf(paths->table, PATH_MAX, "%s/prior.csv", folder);
     snprintf(paths->report, PATH_MAX, "%s/report.html", folder);
 
-    for (char *slash = strchr(paths->policy + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        if (mkdir(paths->policy, 0777) != 0 && errno != EEXIST)
-            cli_fail("cannot make the folder %s: %s", paths->policy, strerror(errno));
-        *slash = '/';
-    }
     fault why;
+    cli_check(file_make_folder(folder, &why), &why);
     cli_check(file_check_writable(paths->table, &why) && file_check_writable(paths->report, &why),
               &why);
 }

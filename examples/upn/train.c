@@ -1,8 +1,8 @@
 /* upn train: PPO, with a checkpoint that survives interruptions. */
-#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "common/file.h"
@@ -12,11 +12,7 @@
 
 #define CHECKPOINT_SECONDS 20
 
-typedef struct {
-    char text[PATH_MAX + 16];
-} checkpoint_path;
-
-static checkpoint_path checkpoint_of(const char *policy)
+checkpoint_path train_checkpoint(const char *policy)
 {
     checkpoint_path path;
     snprintf(path.text, sizeof path.text, "%s.checkpoint", policy);
@@ -45,25 +41,14 @@ static void note_interruption(int number)
     interrupted = 1;
 }
 
-static upn_ppo *start_or_resume(const task *t, long long steps, const simprior_env *env,
+static upn_ppo *start_or_resume(const upn_ppo_config *config, const simprior_env *env,
                                 const char *checkpoint)
 {
-    json_t *record = task_to_json(t);
-    char *text = json_dumps(record, 0);
-    upn_ppo_config config = upn_ppo_default_config();
-    config.steps = steps;
-    config.seed = t->seed;
-    config.hide_theta = t->algo == ALGO_DR;
-    config.environment = text;
-    config.workers = *team_workers();
-
     upn_ppo *ppo;
     upn_error error;
     bool resume = team_any(access(checkpoint, F_OK) == 0);
-    upn_status status = resume ? upn_ppo_load(checkpoint, &config, env, &ppo, &error)
-                               : upn_ppo_create(&config, env, &ppo, &error);
-    free(text);
-    json_decref(record);
+    upn_status status = resume ? upn_ppo_load(checkpoint, config, env, &ppo, &error)
+                               : upn_ppo_create(config, env, &ppo, &error);
     if (status != UPN_OK)
         cli_fail("%s%s", error.message, resume ? "; to start afresh, delete that file" : "");
     return ppo;
@@ -100,15 +85,13 @@ static void iterate_to_the_end(upn_ppo *ppo, progress *bar, const char *checkpoi
     sigaction(SIGTERM, &old[1], NULL);
 }
 
-void train(const task *t, long long steps, const char *path, training *out)
+upn_ppo *train_ppo(const upn_ppo_config *config, const simprior_env *env, const char *path,
+                   training *out)
 {
     fault why;
-    checkpoint_path checkpoint = checkpoint_of(path);
-    cli_check(file_check_writable(path, &why) && file_check_writable(checkpoint.text, &why), &why);
-
-    envs_task *simulator = arena_simulator(&t->config);
-    simprior_env env = envs_episodic(simulator);
-    upn_ppo *ppo = start_or_resume(t, steps, &env, checkpoint.text);
+    checkpoint_path checkpoint = train_checkpoint(path);
+    cli_check(file_check_writable(checkpoint.text, &why), &why);
+    upn_ppo *ppo = start_or_resume(config, env, checkpoint.text);
     upn_stats before = upn_ppo_stats(ppo);
     if (before.steps > 0 && team_is_leader())
         cli_note("carrying on from step %lld", (long long)before.steps);
@@ -119,6 +102,46 @@ void train(const task *t, long long steps, const char *path, training *out)
     out->resumed_at = before.steps;
     out->stats = upn_ppo_stats(ppo);
     out->points = upn_ppo_curve(ppo, out->curve_steps, out->curve_returns);
+    return ppo;
+}
+
+/* upn.h's defaults were chosen on Hopper. The others learn faster with less noise and foresight. */
+static const struct {
+    const char *env;
+    double gamma, lambda, entropy_weight;
+} departures[] = {{"walker", 0.99, 0.95, 0.001}, {"cheetah", 0.97, 0.9, 0.001}};
+
+upn_ppo_config train_config(const task *t, long long steps)
+{
+    upn_ppo_config config = upn_ppo_default_config();
+    for (size_t i = 0; i < sizeof departures / sizeof *departures; i++) {
+        if (strcmp(t->env, departures[i].env) == 0) {
+            config.gamma = departures[i].gamma;
+            config.lambda = departures[i].lambda;
+            config.entropy_weight = departures[i].entropy_weight;
+        }
+    }
+    config.steps = steps;
+    config.seed = t->seed;
+    config.hide_theta = t->algo == ALGO_DR;
+    config.workers = *team_workers();
+    return config;
+}
+
+void train(const task *t, long long steps, const char *path, training *out)
+{
+    fault why;
+    cli_check(file_check_writable(path, &why), &why);
+    json_t *record = task_to_json(t);
+    char *text = json_dumps(record, 0);
+    upn_ppo_config config = train_config(t, steps);
+    config.environment = text;
+
+    envs_task *simulator = arena_simulator(&t->config);
+    simprior_env env = envs_episodic(simulator);
+    upn_ppo *ppo = train_ppo(&config, &env, path, out);
+    free(text);
+    json_decref(record);
 
     size_t size;
     upn_error error;
@@ -133,7 +156,7 @@ void train(const task *t, long long steps, const char *path, training *out)
 void train_forget(const char *path)
 {
     if (team_is_leader())
-        remove(checkpoint_of(path).text);
+        remove(train_checkpoint(path).text);
 }
 
 void train_print(const training *result, const char *path)

@@ -1,0 +1,309 @@
+/* paper locomotion: runs whichever stages are not yet in the records, and then reports. */
+#include "paper/locomotion.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/file.h"
+#include "common/name.h"
+#include "upn/team.h"
+
+static const plan full_plan = {
+    .steps = 10000000,
+    .tuning_steps = 2000000,
+    .episode_steps = 500,
+    .small_prior = {100, 10},
+    .large_prior = {250, 250},
+    .seeds = 5,
+    .seed_episodes = JUMP_START_EPISODES,
+    .worlds = 30,
+    .world_episodes = 20,
+    .tuning_worlds = 8,
+    .simulated_episodes = MAX_CASES,
+    .ceiling_trials = 500,
+};
+
+/* Every stage in seconds. Its figures mean nothing. */
+static const plan quick_plan = {
+    .steps = 1000,
+    .tuning_steps = 100,
+    .episode_steps = 4,
+    .small_prior = {8, 4},
+    .large_prior = {12, 6},
+    .seeds = 2,
+    .seed_episodes = 2,
+    .worlds = 2,
+    .world_episodes = 2,
+    .tuning_worlds = 1,
+    .simulated_episodes = 4,
+    .ceiling_trials = 25,
+};
+
+static const char *const setting_names[SETTINGS + 1] = {"hopper2", "hopper5",  "walker2",
+                                                        "walker5", "cheetah2", "cheetah5"};
+
+static const char *folder;
+
+typedef struct {
+    char text[PATH_MAX];
+} path;
+
+static path path_of(const setting *s, const char *ending)
+{
+    path p;
+    snprintf(p.text, sizeof p.text, "%s/%s%s", folder, s->name, ending);
+    return p;
+}
+
+static void open_setting(setting *s, const plan *p, int index)
+{
+    *s = (setting){setting_names[index], p, .task = task_default()};
+    s->task.env = envs_robot_name(index / 2);
+    s->task.latents = index % 2 ? 5 : 2;
+    task_complete(&s->task);
+    s->task.config.max_steps = p->episode_steps;
+    record_open(&s->record, path_of(s, ".json").text,
+                json_pack("{ss sI si}", "setting", s->name, "steps", (json_int_t)p->steps,
+                          "episode_steps", p->episode_steps));
+}
+
+/* Whether a stage has yet to run. If so, says that it is starting. */
+static bool begin(const setting *s, const char *stage)
+{
+    if (record_get(&s->record, stage))
+        return false;
+    cli_note("%s: %s", s->name, stage);
+    return true;
+}
+
+/* ---- The universal policy ---- */
+
+static void train_policy(setting *s)
+{
+    if (!begin(s, "training"))
+        return;
+    training trained;
+    path file = path_of(s, ".upn");
+    train(&s->task, s->plan->steps, file.text, &trained);
+    record_put(&s->record, "training",
+               json_pack("{sI sf so so}", "steps", (json_int_t)trained.stats.steps, "return",
+                         trained.stats.recent_return, "curve_steps",
+                         record_array(trained.curve_steps, trained.points), "curve_returns",
+                         record_array(trained.curve_returns, trained.points)));
+    train_forget(file.text);
+    upn_policy_destroy(trained.policy);
+}
+
+static void build_prior(setting *s, const upn_policy *policy)
+{
+    if (!begin(s, "prior"))
+        return;
+    prior built;
+    prior_size size = s->task.latents == 2 ? s->plan->small_prior : s->plan->large_prior;
+    prior_build(policy, &s->task, size, 1, path_of(s, ".csv").text, &built);
+    record_put(&s->record, "prior",
+               json_pack("{si si si}", "points", size.points, "worlds", size.worlds, "diverged",
+                         built.diverged));
+    prior_free(&built);
+}
+
+static void run_searches(setting *s)
+{
+    task recorded;
+    train_policy(s);
+    upn_policy *policy = task_load(path_of(s, ".upn").text, &recorded);
+    if (begin(s, "simulated_truth"))
+        record_put(&s->record, "simulated_truth", simulate(s, policy, false));
+    if (begin(s, "simulated_wrong"))
+        record_put(&s->record, "simulated_wrong", simulate(s, policy, true));
+    if (begin(s, "truth"))
+        record_put(&s->record, "truth", transfer_directly(s, policy));
+
+    table returns;
+    fault why;
+    build_prior(s, policy);
+    cli_check(table_read(path_of(s, ".csv").text, &returns, &why), &why);
+    for (int kind = 0; kind < SEARCHES; kind++)
+        if (begin(s, search_names[kind]))
+            record_put(&s->record, search_names[kind],
+                       transfer_search(s, policy, &returns, (search_kind)kind));
+    table_free(&returns);
+    upn_policy_destroy(policy);
+}
+
+/* ---- The baselines ---- */
+
+#define ADAPT_GAINS 3
+static const double adapt_gains[ADAPT_GAINS] = {0.3, 1, 3}; /* on a recipe's adapt_rate */
+
+typedef struct {
+    char text[64];
+} stage_name;
+
+static stage_name stage_of(const baseline *b, const char *part, int number)
+{
+    stage_name name;
+    snprintf(name.text, sizeof name.text, number ? "%s_%s_%d" : "%s_%s", b->name, part, number);
+    return name;
+}
+
+static path file_of(const setting *s, const char *stage)
+{
+    char ending[80];
+    snprintf(ending, sizeof ending, "-%s", stage);
+    return path_of(s, ending);
+}
+
+static pupil train_pupil(const setting *s, const baseline *b, const recipe *r, long long steps,
+                         uint64_t seed, const char *stage)
+{
+    pupil p = {b, train_config(&s->task, steps), r->adapt_rate, NULL};
+    p.config.seed = seed;
+    p.config.hide_theta = 1;
+    p.config.learning_rate = r->learning_rate;
+    p.config.entropy_weight *= r->entropy_gain;
+
+    envs_task *simulator = arena_simulator(&s->task.config);
+    simprior_env env = envs_episodic(simulator);
+    p.knowledge = b->train(&p.config, r->adapt_rate, &env, file_of(s, stage).text);
+    envs_destroy(simulator);
+    return p;
+}
+
+/* Trains each recipe briefly, on a seed of its own, and scores it at each rate of adaptation. */
+static void tune(setting *s, const baseline *b)
+{
+    for (int i = 0; i < BASELINE_RECIPES; i++) {
+        const recipe *r = &b->recipes[i];
+        stage_name stage = stage_of(b, "tuning", i + 1);
+        if (!begin(s, stage.text))
+            continue;
+        pupil p = train_pupil(s, b, r, s->plan->tuning_steps, 101, stage.text);
+        double rates[ADAPT_GAINS], scores[ADAPT_GAINS];
+        for (int g = 0; g < ADAPT_GAINS; g++) {
+            p.adapt_rate = rates[g] = r->adapt_rate * adapt_gains[g];
+            scores[g] = transfer_for_tuning(s, &p);
+        }
+        record_put(&s->record, stage.text,
+                   json_pack("{sf sf so so}", "learning_rate", r->learning_rate, "entropy_gain",
+                             r->entropy_gain, "adapt_rates", record_array(rates, ADAPT_GAINS),
+                             "returns", record_array(scores, ADAPT_GAINS)));
+        train_forget(file_of(s, stage.text).text);
+        free(p.knowledge);
+    }
+}
+
+/* The best recipe, and the best rate of adaptation for it. */
+static const recipe *best_recipe(const setting *tuned, const baseline *b, double *adapt_rate)
+{
+    double scores[BASELINE_RECIPES * ADAPT_GAINS];
+    int best = 0;
+    for (int i = 0; i < BASELINE_RECIPES; i++) {
+        const json_t *stage = record_get(&tuned->record, stage_of(b, "tuning", i + 1).text);
+        record_reals(&tuned->record, json_object_get(stage, "returns"), scores + i * ADAPT_GAINS,
+                     ADAPT_GAINS);
+    }
+    for (int i = 1; i < BASELINE_RECIPES * ADAPT_GAINS; i++)
+        best = scores[i] > scores[best] ? i : best;
+    const recipe *r = &b->recipes[best / ADAPT_GAINS];
+    *adapt_rate = r->adapt_rate * adapt_gains[best % ADAPT_GAINS];
+    return r;
+}
+
+/* The baselines are tuned once, on Hopper with five parameters, as upn.h's defaults were. */
+static void run_baseline(setting *s, setting *hopper5, const baseline *b)
+{
+    tune(hopper5, b);
+    if (!begin(s, b->name))
+        return;
+    double adapt_rate;
+    const recipe *r = best_recipe(hopper5, b, &adapt_rate);
+    pupil p = train_pupil(s, b, r, s->plan->steps, 1, b->name);
+    p.adapt_rate = adapt_rate;
+
+    envs_task *simulator = arena_simulator(&s->task.config);
+    simprior_env env = envs_episodic(simulator);
+    upn_ppo *unadapted = baseline_trainer(&p.config, &env, p.knowledge);
+    const upn_policy *policy = upn_ppo_policy(unadapted);
+    record_put(&s->record, stage_of(b, "simulated", 0).text, simulate(s, policy, false));
+    record_put(&s->record, stage_of(b, "unadapted", 0).text, transfer_directly(s, policy));
+    upn_ppo_destroy(unadapted);
+    envs_destroy(simulator);
+
+    json_t *result = transfer_pupil(s, &p);
+    json_object_set_new(result, "recipe",
+                        json_pack("{sf sf sf}", "learning_rate", r->learning_rate, "entropy_gain",
+                                  r->entropy_gain, "adapt_rate", adapt_rate));
+    record_put(&s->record, b->name, result);
+    train_forget(file_of(s, b->name).text);
+    free(p.knowledge);
+}
+
+/* ---- The command ---- */
+
+static void write_figures(const char *page, const setting *settings, int count)
+{
+    fault why;
+    file_draft draft;
+    cli_check(file_begin(&draft, &why), &why);
+    figures_write(draft.stream, settings, count);
+    cli_check(file_commit(&draft, page, &why), &why);
+    cli_note("wrote %s", page);
+}
+
+void command_locomotion(int argc, char **argv)
+{
+    static const char *const parts[] = {"searches", "dr", "maml", NULL};
+    static setting settings[SETTINGS];
+    static plan p;
+    const char *page = NULL;
+    long long steps = 0;
+    int only = -1, part = -1;
+    bool quick = false;
+    cli_arg args[] = {
+        {"DIR", NULL, "where the policies, priors and results are kept", .text = &folder,
+         .required = true},
+        {"--steps", "N", "to train each policy for (default 1e7; the paper's is 2e8)",
+         .count = &steps, .low = 1, .high = 1e12},
+        {"--quick", NULL, "run every stage at a token size", .on = &quick},
+        {"--only", NULL, "run one setting", .choice = &only, .choices = setting_names},
+        {"--part", NULL, "stop after the searches or a baseline, with no report", .choice = &part,
+         .choices = parts},
+        team_threads_flag(),
+        {"--output", "PAGE.html", "the figures (default DIR/figures.html)", .text = &page,
+         .letter = 'o'},
+        {0},
+    };
+    cli_parse(argc, argv, args);
+    if (team_workers()->ranks > 1)
+        cli_misuse("a study is one process; to share it out, give each process an --only");
+    if (!*folder || strlen(folder) > PATH_MAX - 128)
+        cli_misuse("the folder's name is empty or too long");
+    p = quick ? quick_plan : full_plan;
+    p.steps = steps ? steps : p.steps;
+
+    fault why;
+    path usual_page;
+    snprintf(usual_page.text, sizeof usual_page.text, "%s/figures.html", folder);
+    page = page ? page : usual_page.text;
+    cli_check(file_make_folder(folder, &why) && file_check_writable(page, &why), &why);
+    for (int i = 0; i < SETTINGS; i++)
+        open_setting(&settings[i], &p, i);
+
+    int first = only < 0 ? 0 : only, count = only < 0 ? SETTINGS : 1;
+    for (int i = first; i < first + count; i++) {
+        run_searches(&settings[i]);
+        if (part != 0)
+            run_baseline(&settings[i], &settings[1], &baseline_dr);
+        if (part != 0 && part != 1)
+            run_baseline(&settings[i], &settings[1], &baseline_maml);
+    }
+    if (part < 0) {
+        tables_print(settings + first, count);
+        fflush(stdout);
+        write_figures(page, settings + first, count);
+    }
+    for (int i = 0; i < SETTINGS; i++)
+        record_close(&settings[i].record);
+}

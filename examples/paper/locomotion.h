@@ -1,0 +1,111 @@
+/* Paper 1's locomotion study. docs/locomotion.md gives the protocol and the results. */
+#ifndef PAPER_LOCOMOTION_H
+#define PAPER_LOCOMOTION_H
+
+#include <stdio.h>
+
+#include "paper/baseline.h"
+#include "paper/record.h"
+#include "upn/commands.h"
+
+#define SETTINGS 6    /* three robots, each with 2 and with 5 parameters */
+#define TRIALS 20     /* in a search */
+#define MILESTONES 3  /* a search is judged after 5, 10 and 20 trials */
+#define MAX_CASES 200 /* the most values that are ever averaged */
+
+extern const int milestones[MILESTONES];
+
+/* The size of each part of the study. */
+typedef struct {
+    long long steps, tuning_steps; /* of training */
+    int episode_steps;
+    prior_size small_prior, large_prior; /* with 2 parameters, and with 5 */
+    int seeds, seed_episodes;            /* searches at the paper's theta; episodes to judge one */
+    int worlds, world_episodes;          /* the same at random thetas */
+    int tuning_worlds, simulated_episodes, ceiling_trials;
+} plan;
+
+/* A robot with 2 or 5 parameters, and its results so far. */
+typedef struct {
+    const char *name; /* such as "hopper5" */
+    const plan *plan;
+    task task;
+    record record;
+} setting;
+
+/* What the study's random streams are for. */
+enum {
+    FOR_REAL_WORLDS = FOR_STUDIES + 1,
+    FOR_TUNING_WORLDS,
+    FOR_SIMULATED_WORLDS,
+    FOR_WRONG_THETAS,
+    FOR_RANDOM_SEARCH
+};
+
+void command_locomotion(int argc, char **argv);
+
+/* ---- transfer.c: methods in the real world ----
+ *
+ * A case is a true theta and a seed. The first `seeds` cases are the paper's, and the next `worlds`
+ * are random. A result holds arrays with an element for each case: "jump_start" and "steps" at the
+ * milestones (or just at the end), and for the paper's cases the return of each of the "trials". */
+
+typedef enum {
+    SEARCH_NONE,
+    SEARCH_PAPER,
+    SEARCH_UNFILTERED,
+    SEARCH_WORLDS,
+    SEARCH_RANDOM,
+    SEARCH_CEILING, /* `none` for many trials, in the paper's cases only */
+    SEARCHES
+} search_kind;
+
+extern const char *const search_names[SEARCHES];
+
+json_t *transfer_search(const setting *s, const upn_policy *policy, const table *returns,
+                        search_kind kind);
+
+/* The policy as it is, told the true theta if it takes one. */
+json_t *transfer_directly(const setting *s, const upn_policy *policy);
+
+/* A baseline after its training in simulation. */
+typedef struct {
+    const baseline *baseline;
+    upn_ppo_config config;
+    double adapt_rate;
+    float *knowledge;
+} pupil;
+
+/* It trains on for as many steps as `paper` took in the same case. */
+json_t *transfer_pupil(const setting *s, const pupil *p);
+
+/* Its mean return after adapting to worlds, and an unmodelled effect, that no result uses. */
+double transfer_for_tuning(const setting *s, const pupil *p);
+
+/* Not a transfer: the return of each of many episodes in simulation, each with new physics. */
+json_t *simulate(const setting *s, const upn_policy *policy, bool wrong_theta);
+
+/* ---- findings.c: reading the results ---- */
+
+typedef enum {
+    PAPER_CASES,
+    RANDOM_CASES
+} case_set;
+
+typedef struct {
+    int count;
+    double values[MAX_CASES];
+} sample;
+
+/* A field of a method's result in each case. An index past the end gives the last element. */
+sample findings(const setting *s, const char *method, const char *field, case_set cases, int index);
+
+/* The returns from `simulate`. */
+sample findings_in_simulation(const setting *s, const char *stage);
+
+/* ---- tables.c and figures.c ---- */
+
+void tables_print(const setting *settings, int count);
+void figures_write(FILE *out, const setting *settings, int count);
+
+#endif

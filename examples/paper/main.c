@@ -1,0 +1,19 @@
+/* paper: the papers' experiments, run again. */
+#include "paper/locomotion.h"
+#include "upn/team.h"
+
+static const cli_command commands[] = {
+    {"locomotion", command_locomotion, "Paper 1's study of Hopper, Walker and Cheetah.",
+     "It prints the tables in Markdown, and draws the figures on a page. Finished stages are kept\n"
+     "in DIR and not run again, so after an interruption the same command carries on.\n\n"
+     "  paper locomotion examples/trained -o locomotion.html"},
+    {0},
+};
+
+int main(int argc, char **argv)
+{
+    team_join(&argc, &argv);
+    int status = cli_main("paper", "Runs the papers' experiments.", commands, argc, argv);
+    team_leave();
+    return status;
+}

@@ -1,0 +1,88 @@
+#include "paper/record.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "common/cli.h"
+#include "common/file.h"
+
+#define FORMAT 1
+
+static void load(record *r)
+{
+    json_error_t error;
+    r->stages = json_load_file(r->path, 0, &error);
+    if (!r->stages)
+        cli_fail("%s, line %d: %s", r->path, error.line, error.text);
+    json_int_t format = json_integer_value(json_object_get(r->stages, "format"));
+    if (format != FORMAT)
+        cli_fail("%s %s", r->path,
+                 format > FORMAT ? "is from a newer version" : "is not the record of a study");
+}
+
+void record_open(record *r, const char *path, json_t *plan)
+{
+    snprintf(r->path, sizeof r->path, "%s", path);
+    if (access(path, F_OK) != 0) {
+        r->stages = json_pack("{si so}", "format", FORMAT, "plan", plan);
+        return;
+    }
+    load(r);
+    const char *key;
+    json_t *value;
+    json_object_foreach (plan, key, value) {
+        if (!json_equal(value, json_object_get(record_get(r, "plan"), key)))
+            cli_fail("%s is from a study that differs in its %s; choose another folder", path, key);
+    }
+    json_decref(plan);
+}
+
+void record_close(record *r)
+{
+    json_decref(r->stages);
+}
+
+const json_t *record_get(const record *r, const char *stage)
+{
+    return json_object_get(r->stages, stage);
+}
+
+void record_put(record *r, const char *stage, json_t *result)
+{
+    if (json_object_set_new(r->stages, stage, result) != 0)
+        cli_fail("%s: the stage '%s' gave a result that is not finite", r->path, stage);
+
+    fault why;
+    file_draft draft;
+    const char *key, *separator = "{";
+    json_t *value;
+    cli_check(file_begin(&draft, &why), &why);
+    json_object_foreach (r->stages, key, value) {
+        fprintf(draft.stream, "%s\"%s\":", separator, key);
+        json_dumpf(value, draft.stream, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(6));
+        separator = "\n,";
+    }
+    fputs("\n}\n", draft.stream);
+    cli_check(file_commit(&draft, r->path, &why), &why);
+    json_decref(r->stages);
+    load(r);
+}
+
+json_t *record_array(const double *values, int count)
+{
+    json_t *array = json_array();
+    for (int i = 0; i < count; i++)
+        json_array_append_new(array, json_real(values[i]));
+    return array;
+}
+
+void record_reals(const record *r, const json_t *array, double *values, int count)
+{
+    bool whole = json_array_size(array) == (size_t)count;
+    for (int i = 0; i < count; i++) {
+        whole &= json_is_number(json_array_get(array, i));
+        values[i] = json_number_value(json_array_get(array, i));
+    }
+    if (!whole)
+        cli_fail("%s is damaged: a result lacks some of its numbers", r->path);
+}
