@@ -4,7 +4,7 @@ BENCH  := $(BUILD)/tests/bench
 PEERS  := $(abspath $(BUILD))/peers
 PYTHON := $(PEERS)/bin/python -B
 .PHONY: bench bench-learning bench-search bench-scale bench-peers peers \
-	peers-gemm peers-ppo peers-gp peers-quality
+	peers-gemm peers-ppo peers-gp peers-learning peers-quality ppo-driver
 
 bench: ## Training and the prior against a bare mj_step loop; GFLOP/s by kernel
 	@.ci/install tools tests
@@ -23,7 +23,7 @@ bench-scale: tools $(BENCH)/ppo_driver ## Time and memory at the usual size and 
 	@python3 -B tests/bench/scale.py
 
 bench-peers: ## Against OpenBLAS, MKL, PyTorch, Stable-Baselines3, BoTorch and Optuna
-	@+$(MAKE) --no-print-directory -j1 -k peers-gemm peers-ppo peers-gp peers-quality
+	@+$(MAKE) --no-print-directory -j1 -k peers-gemm peers-ppo peers-gp peers-learning peers-quality
 
 # The peers come from conda-forge. OpenBLAS has a folder of its own, as PyTorch's BLAS is MKL.
 peers: $(PEERS)/bin/python $(PEERS)-openblas/lib/libopenblas.so.0
@@ -41,9 +41,14 @@ peers-gemm: peers $(BENCH)/gemm
 	@env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE OPENBLAS_NUM_THREADS=1 MKL_THREADING_LAYER=sequential \
 		$(BENCH)/gemm $(PEERS)-openblas/lib/libopenblas.so.0 $(PEERS)/lib/libmkl_rt.so
 
-peers-ppo: peers tools
+ppo-driver: peers tools
 	@+$(AGAIN) BUILD=$(BUILD)/on-peers MUJOCO_DIR=$(PEERS) $(BUILD)/on-peers/tests/bench/ppo_driver
+
+peers-ppo: ppo-driver
 	@$(PYTHON) tests/bench/ppo_speed.py
+
+peers-learning: ppo-driver
+	@$(PYTHON) tests/bench/ppo_learning.py
 
 peers-gp: peers tools $(BENCH)/gp_driver
 	@$(PYTHON) tests/bench/gpbo_speed.py

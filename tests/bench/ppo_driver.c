@@ -13,11 +13,11 @@
 
 static json_t *settings(const envs_config *robot, const upn_ppo_config *c)
 {
-    return json_pack("{ss ss si si si si si sf sf sf sf sf}", "xml", robot->xml, "mujoco",
+    return json_pack("{ss ss si si si si si sf sf sf sf sf sf}", "xml", robot->xml, "mujoco",
                      mj_versionString(), "width", c->hidden[0], "envs", c->envs, "horizon",
                      c->horizon, "epochs", c->epochs, "minibatch", c->minibatch, "learning_rate",
                      c->learning_rate, "gamma", c->gamma, "lambda", c->lambda, "clip", c->clip,
-                     "log_std", c->initial_log_std);
+                     "log_std", c->initial_log_std, "entropy", c->entropy_weight);
 }
 
 static json_t *train(upn_ppo *ppo)
