@@ -469,7 +469,7 @@ static upn_status upn__fail(upn_error *error, upn_status status, const char *sub
         error->status = status;
         error->message[0] = '\0';
         if (subject)
-            strcat(strncat(error->message, subject, 100), ": ");
+            strncat(strncat(error->message, subject, 100), ": ", 3);
         strncat(error->message, cause, sizeof error->message - 1 - strlen(error->message));
     }
     return status;
@@ -927,7 +927,7 @@ UPN_API int upn_act(const upn_policy *policy, const float *obs, const double *th
     int unusable = upn__make_input(&parts, obs, theta, x);
     const float *mean = upn__mlp_single(&parts.net, parts.params, x, spare);
     for (int i = 0; i < parts.action_dim; i++)
-        action[i] = upn__clamp(mean[i], 1);
+        action[i] = upn__clamp(mean[i], 1); // NOLINT: the net's last layer has action_dim outputs
     return unusable;
 }
 
@@ -1898,6 +1898,11 @@ UPN_API const float *upn_ppo_gradient(upn_ppo *ppo, const float *weights, const 
 static const upn__format upn__checkpoint_format = {"UPN-CKPT", 1, sizeof(upn__state),
                                                    "the file is not a checkpoint"};
 
+static int upn__same_bits(const void *setting, const void *other)
+{
+    return memcmp(setting, other, 8) == 0;
+}
+
 /* Writes the trainer's settings. Returns the name of the last one that this changed, if any. */
 static const char *upn__record_settings(const upn_ppo *ppo, upn__settings *to)
 {
@@ -1905,7 +1910,7 @@ static const char *upn__record_settings(const upn_ppo *ppo, upn__settings *to)
     const upn__settings before = *to;
     const char *changed = NULL;
 #define UPN__RECORD(field, value, name)                                                            \
-    (to->field = (value), changed = memcmp(&to->field, &before.field, 8) != 0 ? (name) : changed)
+    (to->field = (value), changed = upn__same_bits(&to->field, &before.field) ? changed : (name))
 #define UPN__RECORD_FROM(source, field) UPN__RECORD(field, (source).field, #field)
 
     UPN__RECORD_FROM(*config, steps);

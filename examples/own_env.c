@@ -75,7 +75,7 @@ static double miss(const upn_policy *policy, const double *theta)
     double total = 0;
     for (uint64_t seed = 0; seed < 100; seed++) {
         puck p;
-        float obs, action, reward;
+        float obs, action = 0, reward;
         reset(&p, theta, seed, &obs);
         upn_act(policy, &obs, theta, &action);
         step(&p, &action, &obs, &reward);

@@ -10,9 +10,11 @@ enum {
     PITCH
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is the name that the loop declares
 #define FOR_EACH_ROBOT(name)                                                                       \
     for (const char *const *name = (const char *const[]){"hopper", "walker", "cheetah", NULL};     \
          *(name); (name)++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static envs_config still_robot(const char *name, int latents)
 {

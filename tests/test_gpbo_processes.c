@@ -54,7 +54,7 @@ static void assert_same_setting(json_t *answer, const double *x)
 
 static gpbo_search *start_both(gpbo_method method)
 {
-    double settings[ROWS * DIMS], returns[ROWS * WORLDS];
+    double settings[ROWS * DIMS] = {0}, returns[ROWS * WORLDS];
     assert_int_equal(ksp_uniform(DIMS, low, high, ROWS, 1, settings, NULL), KSP_OK);
     for (int i = 0; i < ROWS * WORLDS; i++)
         returns[i] = simulate(settings + i / WORLDS * DIMS, 0.3 + 0.05 * (i % WORLDS));

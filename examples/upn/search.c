@@ -196,7 +196,7 @@ void command_search(int argc, char **argv)
     reality_open(&real, policy);
 
     // The method asked for; or the default, and then each simpler one for comparison.
-    outcome outcomes[METHODS];
+    outcome outcomes[METHODS] = {0};
     int first = method >= 0 ? method : (int)method_default(table_path ? &returns : NULL);
     int count = method >= 0 ? 1 : first + 1;
     for (int i = 0; i < count; i++) {
