@@ -118,6 +118,12 @@ class Stages(UpnTest):
         self.assertAlmostEqual(self.run_json("eval", POLICY, *at, *world)["return"],
                                result["jump_start"], delta=0.02 * result["jump_start"])
 
+    def test_the_sample_policy_and_table_still_give_a_search(self):
+        found = self.run_json("search", POLICY, "--prior", FIXTURES / "hopper2-v1.csv", "--method",
+                              "worlds", "--trials", 2, "--json")
+        self.assertEqual(list(found["best"]["params"]), ["friction", "foot_mass"])
+        self.assertGreater(found["jump_start"], 100)
+
     def test_eval_heeds_each_flag(self):
         choices = [[], ["--seed", 2], ["--real", "none"], ["--real", "damped"], ["--truth", "1,1"],
                    ["--at", "foot_mass=3"]]
