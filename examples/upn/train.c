@@ -105,21 +105,23 @@ upn_ppo *train_ppo(const upn_ppo_config *config, const simprior_env *env, const 
     return ppo;
 }
 
-/* upn.h's defaults were chosen on Hopper. The others learn faster with less noise and foresight. */
-static const struct {
-    const char *env;
-    double gamma, lambda, entropy_weight;
-} departures[] = {{"walker", 0.99, 0.95, 0.001}, {"cheetah", 0.97, 0.9, 0.001}};
-
+/* upn.h's defaults were chosen on Hopper. The others learn faster with less noise and foresight.
+ * Walker also needs steadier updates, or some seeds settle into a slow gait that often falls. */
 upn_ppo_config train_config(const task *t, long long steps)
 {
     upn_ppo_config config = upn_ppo_default_config();
-    for (size_t i = 0; i < sizeof departures / sizeof *departures; i++) {
-        if (strcmp(t->env, departures[i].env) == 0) {
-            config.gamma = departures[i].gamma;
-            config.lambda = departures[i].lambda;
-            config.entropy_weight = departures[i].entropy_weight;
-        }
+    if (strcmp(t->env, "walker") == 0) {
+        config.gamma = 0.993;
+        config.lambda = 0.97;
+        config.entropy_weight = 0.001;
+        config.learning_rate = 2e-3;
+        config.envs = 64;
+        config.minibatch = 1024;
+        config.epochs = 4;
+    } else if (strcmp(t->env, "cheetah") == 0) {
+        config.gamma = 0.97;
+        config.lambda = 0.9;
+        config.entropy_weight = 0.001;
     }
     config.steps = steps;
     config.seed = t->seed;
