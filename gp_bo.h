@@ -2293,7 +2293,7 @@ static gpbo_status gpbo__learn_constants(gpbo__worlds *w, gpbo__ranked *order, g
    in log probability for what it is free to fit, and the most probable one is used. */
 
 #define GPBO__RESCALE_COST 3.0
-#define GPBO__DISOWN_COST 3.0   // on top of the cost of rescaling
+#define GPBO__DISOWN_COST 2.0   // on top of the cost of rescaling
 #define GPBO__ADAPT_COST 1.0    // for each step of change in the gap or the noise
 #define GPBO__SHIFTED_LEVEL 1.0 // the constant term's variance, when the origin is an estimate
 
