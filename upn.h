@@ -2331,7 +2331,10 @@ static void upn__run(upn__pool *pool, upn__job *job, void *context, int items)
 
 #else
 #include <pthread.h>
+#include <sched.h>
 #include <unistd.h>
+
+#define UPN__POLLS 400 /* about a tenth of a millisecond */
 
 typedef struct {
     upn__pool *pool;
@@ -2376,16 +2379,29 @@ static void upn__drain(upn__pool *pool, int thread)
         pthread_cond_signal(&pool->work_done);
 }
 
+/* Waking a sleeping thread can take as long as a shard's gradient. So the first rounds of a wait
+   only offer the core to others. The lock is held on entry and on return. */
+static void upn__wait(upn__pool *pool, pthread_cond_t *event, int *polls)
+{
+    if (*polls == UPN__POLLS) {
+        pthread_cond_wait(event, &pool->lock);
+        return;
+    }
+    ++*polls;
+    pthread_mutex_unlock(&pool->lock);
+    sched_yield();
+    pthread_mutex_lock(&pool->lock);
+}
+
 static void *upn__thread_main(void *argument)
 {
     upn__thread *thread = (upn__thread *)argument;
     upn__pool *pool = thread->pool;
     pthread_mutex_lock(&pool->lock);
     while (!pool->stopping) {
-        if (pool->next < pool->items)
-            upn__drain(pool, thread->index);
-        else
-            pthread_cond_wait(&pool->work_posted, &pool->lock);
+        for (int polls = 0; pool->next >= pool->items && !pool->stopping;)
+            upn__wait(pool, &pool->work_posted, &polls);
+        upn__drain(pool, thread->index);
     }
     pthread_mutex_unlock(&pool->lock);
     return NULL;
@@ -2401,8 +2417,8 @@ static void upn__run(upn__pool *pool, upn__job *job, void *context, int items)
     if (pool->next + pool->workers.ranks < items)
         pthread_cond_broadcast(&pool->work_posted);
     upn__drain(pool, 0);
-    while (pool->busy > 0)
-        pthread_cond_wait(&pool->work_done, &pool->lock);
+    for (int polls = 0; pool->busy > 0;)
+        upn__wait(pool, &pool->work_done, &polls);
     pthread_mutex_unlock(&pool->lock);
 }
 
@@ -2479,7 +2495,7 @@ UPN_API void upn_gemm_naive(const upn_product *p)
         }
 }
 
-/* For a C with one or two rows, which panels would waste. Its transpose may stand in for it, so
+/* For a C with up to four rows, which panels would waste. Its transpose may stand in for it, so
    it has a column stride, as has D. Each element is a row of A dotted with a row of `bt`, B^T. */
 static void upn__gemm_by_dots(const upn__kernels *kernels, int m, int n, int k, upn_matrix a,
                               upn_matrix bt, upn_matrix d, float *c, ptrdiff_t c_row,
@@ -2505,7 +2521,7 @@ UPN_API void upn_gemm(upn_kernel kernel, const upn_product *p)
         upn_gemm_naive(p);
         return;
     }
-    if (p->a.col == 1 && p->b.row == 1 && UPN__MIN(p->m, p->n) <= 2) {
+    if (p->a.col == 1 && p->b.row == 1 && UPN__MIN(p->m, p->n) <= 4) {
         const float zero = 0;
         upn_matrix none = {&zero, 0, 0}, d = p->d ? upn__rows(p->d, p->d_row) : none;
         upn_matrix bt = upn__transposed(p->b);
