@@ -89,5 +89,8 @@ $(BUILD)/gpbo: $(BUILD)/obj/gp_bo.o $(BUILD)/obj/ksprior.o $(call objects,exampl
 	@echo "  ld  $@"
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(TOOL_LIBS) -o $@
 
+$(BUILD)/worlds.html: $(BUILD)/obj/docs/worlds_picture.o $(BUILD)/obj/gp_bo.o $(COMMON)
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(TOOL_LIBS) -o $(basename $@) && $(basename $@) > $@
+
 include tests/tests.mk $(wildcard tests/*/*.mk)
 -include $(shell find $(BUILD)/obj $(BUILD)/tests -name '*.d' 2>/dev/null)

@@ -39,13 +39,13 @@ $(BUILD)/tests/test_paper_baselines: $(filter-out %/main.o,$(call objects,exampl
 $(addprefix run-,$(PYTHON_TESTS) test_upn_mpi): run-%: tools
 	@echo "$*" && cd tests && python3 -B -m unittest -q $*
 
-C_FILES      := $(HEADERS) $(shell find examples tests -name '*.[ch]' -not -path 'tests/fixtures/*')
-PYTHON_FILES := $(shell find docs examples tests -name '*.py')
+C_FILES      := $(HEADERS) $(shell find docs examples tests -name '*.[ch]' -not -path 'tests/fixtures/*')
+PYTHON_FILES := $(shell find tests -name '*.py')
 
 lint: ## Run clang-format, clang-tidy, flake8 and mypy
 	@.ci/install tools tests lint
 	@clang-format --dry-run -Werror $(C_FILES)
-	flake8 docs examples tests
+	flake8 tests
 	@mypy --ignore-missing-imports --disallow-untyped-defs --cache-dir $(BUILD)/mypy \
 		$(filter-out tests/test_%,$(PYTHON_FILES))
 	@+$(AGAIN) -O $(addprefix tidy-,$(HEADERS) $(filter %.c,$(C_FILES)))

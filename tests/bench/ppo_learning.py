@@ -8,7 +8,7 @@ from typing import Callable
 
 from stable_baselines3 import PPO
 
-from ppo_peer import BUILD, DRIVER, like_ours, ours, with_its_defaults
+from ppo_peer import BUILD, DRIVER, like_ours, ours
 
 STEPS = 1_000_000
 SEEDS = 1, 2, 3
@@ -37,8 +37,6 @@ def main() -> None:
     print_row("`upn.h`", our_return)
     print_row("Stable-Baselines3, with our settings",
               lambda seed: peer_return(like_ours(settings, seed, monitored=True)))
-    print_row("Stable-Baselines3, with its own",
-              lambda seed: peer_return(with_its_defaults(settings, seed)))
 
 
 if __name__ == "__main__":

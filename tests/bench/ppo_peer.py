@@ -68,10 +68,3 @@ def like_ours(s: dict[str, Any], seed: int, monitored: bool = False) -> PPO:
         s["epochs"], s["gamma"], s["lambda"], s["clip"], ent_coef=s["entropy"], seed=seed,
         device="cpu", stats_window_size=200,
         policy_kwargs={"net_arch": [s["width"]] * 2, "log_std_init": s["log_std"]})
-
-
-def with_its_defaults(s: dict[str, Any], seed: int) -> PPO:
-    """The peer's own settings and normaliser, with its 2,048 steps an update shared among eight."""
-    torch.set_num_threads(1)
-    envs = VecNormalize(VecMonitor(DummyVecEnv([lambda: Hopper(s["xml"])] * 8)))
-    return PPO("MlpPolicy", envs, n_steps=256, seed=seed, device="cpu", stats_window_size=200)
