@@ -46,8 +46,7 @@
    A config is plain data: a model, its parameters, a reward and the rules that end an episode.
    Get one from envs_hopper, envs_robot (by name) or envs_default_config (for a model of your
    own), and edit it. envs_apply_world turns it into a stand-in for the real world, with an
-   effect that no parameter covers. envs_add_hidden_params appends parameters that a policy is
-   not told.
+   effect that no parameter covers.
 
    envs_create checks a config and compiles it into a task, which never changes and keeps no
    pointer into the config. Any thread may open instances of a task and run them, one thread to
@@ -113,7 +112,7 @@
 
    [api]       declarations
    [errors]    status codes and messages
-   [configs]   defaults, units, stand-in real worlds and hidden parameters
+   [configs]   defaults, units and stand-in real worlds
    [robots]    Hopper, Walker and Cheetah
    [checks]    what makes a config valid
    [physics]   writing a parameter into a MuJoCo model
@@ -282,9 +281,6 @@ ENVS_API const char *envs_world_name(int index);
 /* That setting in a few words, such as "joint damping 3". NULL for "none" or an unknown name. */
 ENVS_API const char *envs_world_effect(const char *name);
 
-/* Appends motor_gain, armature_scale and added_stiffness after the config's own parameters. */
-ENVS_API envs_status envs_add_hidden_params(envs_config *config, envs_error *error);
-
 /* Between a place in a parameter's range and its physical value. Neither clamps; `reset` does. */
 ENVS_API double envs_to_physical(const envs_param *param, double unit);
 ENVS_API double envs_to_unit(const envs_param *param, double physical);
@@ -387,7 +383,7 @@ static int envs__find_name(const char *name, const char *(*name_at)(int), const 
     return -1;
 }
 
-/* ==== [configs] Defaults, units, stand-in real worlds and hidden parameters ================= */
+/* ==== [configs] Defaults, units and stand-in real worlds ==================================== */
 
 ENVS_API envs_config envs_default_config(void)
 {
@@ -451,24 +447,6 @@ ENVS_API envs_status envs_apply_world(envs_config *config, const char *name, env
         return ENVS__REFUSE(error, "setting_count is %d, which leaves no room within %d settings",
                             config->setting_count, ENVS_MAX_SETTINGS);
     config->settings[config->setting_count++] = envs__worlds[world].setting;
-    return envs__succeed(error);
-}
-
-ENVS_API envs_status envs_add_hidden_params(envs_config *config, envs_error *error)
-{
-    // Damping is left out on purpose: it stands in for what no simulator foresees.
-    static const envs_param hidden[] = {
-        {"motor_gain", ENVS_GAIN, NULL, 0.85, 1.15, ENVS_SET},
-        {"armature_scale", ENVS_ARMATURE, NULL, 0.7, 1.3, ENVS_SCALE},
-        {"added_stiffness", ENVS_STIFFNESS, NULL, 0, 10, ENVS_ADD},
-    };
-    if (!config)
-        return ENVS__REFUSE(error, "config is NULL");
-    if (config->param_count < 0 || config->param_count > ENVS_MAX_PARAMS - ENVS__COUNT(hidden))
-        return ENVS__REFUSE(error, "param_count is %d, which leaves no room within %d parameters",
-                            config->param_count, ENVS_MAX_PARAMS);
-    for (int i = 0; i < ENVS__COUNT(hidden); i++)
-        config->params[config->param_count++] = hidden[i];
     return envs__succeed(error);
 }
 

@@ -119,4 +119,14 @@ static inline envs_config with_one_param(const char *xml, envs_param param)
     return config;
 }
 
+/* Three more parameters, one for each way to change a value. */
+static inline void add_joint_params(envs_config *config)
+{
+    static const envs_param more[] = {{"gain", ENVS_GAIN, NULL, 0.85, 1.15, ENVS_SET},
+                                      {"armature", ENVS_ARMATURE, NULL, 0.7, 1.3, ENVS_SCALE},
+                                      {"stiffness", ENVS_STIFFNESS, NULL, 0, 10, ENVS_ADD}};
+    for (int i = 0; i < 3; i++)
+        config->params[config->param_count++] = more[i];
+}
+
 #endif

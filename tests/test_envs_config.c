@@ -123,11 +123,8 @@ static void a_full_config_takes_no_more(void **state)
 {
     (void)state;
     envs_config config = envs_hopper(5);
-    config.param_count = ENVS_MAX_PARAMS - 2;
     config.setting_count = ENVS_MAX_SETTINGS;
-    assert_int_equal(envs_add_hidden_params(&config, NULL), ENVS_ERROR_ARGUMENT);
     assert_int_equal(envs_apply_world(&config, "damped", NULL), ENVS_ERROR_ARGUMENT);
-    assert_int_equal(config.param_count, ENVS_MAX_PARAMS - 2);
     assert_int_equal(config.setting_count, ENVS_MAX_SETTINGS);
 }
 

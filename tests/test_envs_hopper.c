@@ -182,7 +182,7 @@ static void the_buffers_hold_the_worst_tangle(void **state)
     rig_close(&r);
 }
 
-static void each_world_and_hidden_parameter_changes_the_motion(void **state)
+static void each_world_and_joint_parameter_changes_the_motion(void **state)
 {
     (void)state;
     envs_config plain = envs_hopper(5);
@@ -198,15 +198,13 @@ static void each_world_and_hidden_parameter_changes_the_motion(void **state)
     }
 
     envs_config wider = plain;
-    assert_int_equal(envs_add_hidden_params(&wider, NULL), ENVS_OK);
-    assert_int_equal(wider.param_count, 8);
+    add_joint_params(&wider);
     for (int i = 4; i < 8; i++) {
         double theta[8] = {0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0}; /* the simulator itself */
         if (i >= 5)
             theta[i] = 1;
         trace varied = trace_of(&wider, theta);
         assert_int_equal(trace_gap(&varied, &simulated) > 1e-3, i >= 5);
-        assert_int_not_equal(wider.params[i].kind, ENVS_DAMPING);
     }
 }
 
@@ -281,7 +279,7 @@ int main(void)
         cmocka_unit_test(it_must_cover_a_metre_in_a_second_and_a_half),
         cmocka_unit_test(theta_and_actions_are_clamped),
         cmocka_unit_test(the_buffers_hold_the_worst_tangle),
-        cmocka_unit_test(each_world_and_hidden_parameter_changes_the_motion),
+        cmocka_unit_test(each_world_and_joint_parameter_changes_the_motion),
         cmocka_unit_test(the_damped_world_is_a_model_with_damping_3),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

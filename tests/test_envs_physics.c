@@ -35,7 +35,7 @@ static void a_factor_does_not_compound(void **state)
     (void)state;
     envs_config config = envs_hopper(5);
     config.params[2] = (envs_param){"torso_scale", ENVS_MASS, "torso", 1.1, 1.1, ENVS_SCALE};
-    envs_add_hidden_params(&config, NULL);
+    add_joint_params(&config);
     envs_apply_world(&config, "sticky", NULL);
     const double theta[8] = {0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8};
     rig r = rig_open(&config);
