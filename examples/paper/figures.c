@@ -89,7 +89,7 @@ static void begin_figure(FILE *out, int number, const char *title, const char *c
 {
     page_printf(out,
                 "<section id='figure%d'><h2>Figure %d: %s</h2><p class='note'>%s</p>"
-                "<div class='grid' style='grid-template-columns:"
+                "<div class='grid' style='margin-top:12px;grid-template-columns:"
                 "repeat(auto-fill,minmax(min(100%%,%dpx),1fr))'>\n",
                 number, number, title, caption, 840 / columns);
 }
