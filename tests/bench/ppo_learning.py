@@ -1,6 +1,6 @@
 """The training return after 1e6 steps on Hopper, beside Stable-Baselines3's, on the same seeds.
 
-`make peers-learning` runs it. Both figures are the mean of about the last 200 training episodes.
+`make peers-learning` runs it. Each figure is the mean of about the last 200 training episodes.
 """
 import statistics
 import tempfile
@@ -8,7 +8,7 @@ from typing import Callable
 
 from stable_baselines3 import PPO
 
-from ppo_peer import BUILD, DRIVER, like_ours, ours
+from ppo_peer import BUILD, DRIVER, like_ours, ours, with_its_defaults
 
 STEPS = 1_000_000
 SEEDS = 1, 2, 3
@@ -37,6 +37,8 @@ def main() -> None:
     print_row("`upn.h`", our_return)
     print_row("Stable-Baselines3, with our settings",
               lambda seed: peer_return(like_ours(settings, seed, monitored=True)))
+    print_row("Stable-Baselines3, with its defaults",
+              lambda seed: peer_return(with_its_defaults(settings["xml"], seed)))
 
 
 if __name__ == "__main__":

@@ -57,6 +57,14 @@ class Hopper(gymnasium.Env):
         return self.observe(), reward, fell, self.steps == 500, {}
 
 
+def with_its_defaults(xml: str, seed: int) -> PPO:
+    """The peer's own settings, with the normalisation that its manual asks for on MuJoCo. Its
+    batch of 2,048 steps comes from 16 environments, which is faster than from one."""
+    torch.set_num_threads(1)
+    envs = VecNormalize(VecMonitor(DummyVecEnv([lambda: Hopper(xml)] * 16)))
+    return PPO("MlpPolicy", envs, n_steps=128, seed=seed, device="cpu", stats_window_size=200)
+
+
 def like_ours(s: dict[str, Any], seed: int, monitored: bool = False) -> PPO:
     """The peer on one thread, with the settings `s` of upn.h's trainer."""
     torch.set_num_threads(1)

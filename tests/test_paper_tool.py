@@ -1,0 +1,100 @@
+"""The locomotion study: its quick mode from nothing, and the results that ship."""
+
+import json
+import re
+import shutil
+import statistics
+import subprocess
+import time
+
+from tools import ROOT, ToolTest
+
+TRAINED = ROOT / "examples" / "trained"
+SETTINGS = [robot + latents for robot in ("hopper", "walker", "cheetah") for latents in "25"]
+
+
+def row(text, title, after=""):
+    """The cells of the first row with this title that follows `after`."""
+    line = re.search(rf"^\| {re.escape(title)} \|(.*)\|$", text[text.index(after):], re.M)
+    return [cell.strip() for cell in line.group(1).split("|")]
+
+
+class Quick(ToolTest):
+    tool = "paper"
+
+    def study(self, folder, *flags):
+        return self.run_tool("locomotion", folder, "--quick", *flags)
+
+    def test_every_stage_runs_once_and_is_charged_alike(self):
+        first = self.study("study")
+        for name in SETTINGS:
+            record = json.loads((self.folder / "study" / f"{name}.json").read_text())
+            for baseline in ("dr", "maml"):
+                for used, allowed in zip(record[baseline]["steps"], record["paper"]["steps"]):
+                    self.assertEqual(used[-1], allowed[-1])
+                    self.assertTrue(0.9 * allowed[0] <= used[0] <= allowed[0])
+            self.assertEqual(record["worlds"]["steps"][0], [5 * 4, 10 * 4, 20 * 4])
+            self.assertEqual(record["ceiling"]["steps"], [[25 * 4]] * 2)
+            self.assertEqual(len(row(first.stdout, name)), 7)
+        page = (self.folder / "study" / "figures.html").read_text("utf-8")
+        self.assertEqual(page.count("<figure>"), 3 + 6 + 6)
+        self.assertFalse(list(self.folder.rglob("*.checkpoint")))
+
+        again = self.study("study")
+        self.assertEqual(again.stdout, first.stdout)
+        self.assertEqual(again.stderr.count("\n"), 1)
+
+        self.refused("locomotion", "study", status=1, saying="differs in its steps")
+        self.write("study/hopper2.json", '{"format": 1,\n"plan"')
+        self.refused("locomotion", "study", "--quick", status=1, saying="hopper2.json, line 2")
+        self.write("study/hopper2.json", '{"format": 2}')
+        self.refused("locomotion", "study", "--quick", status=1, saying="newer version")
+
+    def test_a_killed_study_ends_with_the_same_results(self):
+        record = self.folder / "killed" / "hopper5.json"
+        command = self.command("locomotion", "killed", "--quick", "--only", "hopper5")
+        with subprocess.Popen(command, cwd=self.folder, stdout=subprocess.DEVNULL,
+                              stderr=subprocess.DEVNULL) as process:
+            while process.poll() is None and not record.exists():
+                time.sleep(0.001)
+            process.kill()
+        self.study("killed", "--only", "hopper5")
+        self.study("whole", "--only", "hopper5", "--threads", 1)
+        self.assertEqual(record.read_text(), (self.folder / "whole" / record.name).read_text())
+
+
+class Shipped(ToolTest):
+    tool = "paper"
+
+    def setUp(self):
+        super().setUp()
+        shutil.copytree(TRAINED, self.folder / "trained")
+        self.tables = self.run_tool("locomotion", "trained", timeout=60).stdout
+
+    def test_the_page_shows_what_the_records_hold(self):
+        page = (ROOT / "docs" / "locomotion.md").read_text("utf-8")
+        for line in self.tables.splitlines():
+            self.assertIn(line, page)
+
+    def test_a_paired_interval(self):
+        record = json.loads((TRAINED / "walker5.json").read_text())
+        ours, plain = ([case[0] for case in record[method]["jump_start"][5:]]
+                       for method in ("worlds", "none"))
+        leads = [a - b for a, b in zip(ours, plain)]
+        interval = 2.04523 * statistics.stdev(leads) / 30 ** 0.5
+        self.assertEqual(row(self.tables, "`worlds`", after="After 5 trials")[3],
+                         f"{statistics.mean(leads):+.0f} ± {interval:.0f}")
+
+
+class Newcomer(ToolTest):
+    tool = "upn"
+
+    def test_each_shipped_policy_runs_and_can_be_searched(self):
+        for robot, least in (("hopper", 1000), ("walker", 1400), ("cheetah", 2400)):
+            policy, table = TRAINED / f"{robot}5.upn", TRAINED / f"{robot}5.csv"
+            self.assertGreater(self.run_json("eval", policy, "--episodes", 12, "--json")["return"],
+                               least)
+            self.assertEqual(len(table.read_text().splitlines()), 1 + 250)
+        found = self.run_json("search", TRAINED / "hopper5.upn", "--prior", TRAINED / "hopper5.csv",
+                              "--method", "worlds", "--trials", 5, "--json")
+        self.assertGreater(found["jump_start"], 1000)
