@@ -101,7 +101,7 @@ class Saves(GpboTest):
         for call in ("write", "fsync", "/^rename"):
             with self.subTest(call=call):
                 before = self.files()
-                self.assertEqual(tell_with(f"{call}:error=ENOSPC:when=1"), 1)
+                self.assertEqual(tell_with(f"{call}:error=ENOSPC"), 1)
                 self.assertEqual(self.files(), before)
         self.assertEqual(os.listdir(self.folder), ["s"])
 
