@@ -14,7 +14,7 @@ ifdef MUJOCO_DIR
 MUJOCO_CFLAGS := -isystem $(MUJOCO_DIR)/include
 MUJOCO_LIBS   := -L$(MUJOCO_DIR)/lib -Wl,-rpath,$(abspath $(MUJOCO_DIR))/lib
 endif
-MUJOCO_LIBS += -lmujoco
+ENGINE_LIBS := $(MUJOCO_LIBS) -lmujoco -lchipmunk
 TOOL_LIBS   := -lcsv -ljansson -lm -pthread
 
 ifeq ($(MPI),1)
@@ -30,7 +30,7 @@ COMMON  := $(BUILD)/libcommon.a
 objects  = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)/*.c))
 macro    = -D$(shell echo $(1) | tr a-z A-Z)_IMPLEMENTATION
 
-.PHONY: all tools demo paper-locomotion clean help FORCE
+.PHONY: all tools demo paper-locomotion paper-bandits clean help FORCE
 .DELETE_ON_ERROR:
 
 all: ## Build build/upn, build/gpbo and build/paper
@@ -47,12 +47,17 @@ demo: ## From nothing to a report on Hopper
 	$(BUILD)/upn run --env hopper --points 100 --worlds 50 -o $(BUILD)/demo
 
 # examples/trained holds the finished study. Any other size gets a folder of its own.
-DIR = $(if $(QUICK)$(STEPS),$(BUILD)/locomotion$(if $(QUICK),-quick)$(STEPS:%=-%),examples/trained)
+DIR = $(if $(QUICK)$(STEPS),$(BUILD)/study$(if $(QUICK),-quick)$(STEPS:%=-%),examples/trained)
 
 paper-locomotion: ## Paper 1's study; DIR=new runs it afresh, STEPS=2e8 in full, QUICK=1 in seconds
 	@.ci/install tools
 	@+$(AGAIN) tools
 	@$(BUILD)/paper locomotion $(DIR) $(if $(QUICK),--quick) $(STEPS:%=--steps %) -o $(BUILD)/locomotion.html
+
+paper-bandits: ## Its study of Bowling and Basketball; DIR, STEPS and QUICK as above
+	@.ci/install tools
+	@+$(AGAIN) tools
+	@$(BUILD)/paper bandits $(DIR) $(if $(QUICK),--quick) $(STEPS:%=--steps %) -o $(BUILD)/bandits.html
 
 clean: ## Remove build/
 	$(RM) -r $(BUILD)
@@ -83,7 +88,7 @@ $(BUILD)/upn: $(call objects,examples/upn)
 $(BUILD)/paper: $(call objects,examples/paper) $(filter-out %/main.o,$(call objects,examples/upn))
 $(BUILD)/upn $(BUILD)/paper: $(HEADERS:%.h=$(BUILD)/obj/%.o) $(COMMON)
 	@echo "  ld  $@"
-	@$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(COMMON) $(MUJOCO_LIBS) $(MPI_LIBS) $(TOOL_LIBS) -o $@
+	@$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(COMMON) $(ENGINE_LIBS) $(MPI_LIBS) $(TOOL_LIBS) -o $@
 
 $(BUILD)/gpbo: $(BUILD)/obj/gp_bo.o $(BUILD)/obj/ksprior.o $(call objects,examples/gpbo) $(COMMON)
 	@echo "  ld  $@"

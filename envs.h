@@ -168,6 +168,34 @@ typedef struct {
 } simprior_env;
 #endif /* SIMPRIOR_ENV_V1 */
 
+#ifndef SIMPRIOR_BANDIT_V1
+#define SIMPRIOR_BANDIT_V1
+/* Puzzles that are each solved, or not, by one action. This block is the same in upn.h and envs.h. */
+
+typedef enum {
+    SIMPRIOR_FAILED = 0,
+    SIMPRIOR_SOLVED,
+    SIMPRIOR_INVALID /* nothing was tried: the action is not allowed, or an argument is wrong */
+} simprior_verdict;
+
+typedef struct {
+    int tasks, actions, action_dim, theta_dim;
+    int size, channels;      /* of a task's square picture */
+    const float *action_set; /* [actions, action_dim], each from 0 to 1 */
+    const void *user;        /* passed to the three calls, which any threads may make at once */
+
+    /* Writes picture[size, size, channels], each from 0 to 1. */
+    void (*draw)(const void *user, int task, float *picture);
+
+    /* Whether an action may be tried at a task. NULL allows them all. */
+    int (*allows)(const void *user, int task, int action);
+
+    /* Tries an action. `theta` places each parameter in its range, from 0 to 1. The verdict must
+       depend on the arguments alone. */
+    simprior_verdict (*attempt)(const void *user, int task, int action, const double *theta);
+} simprior_bandit;
+#endif /* SIMPRIOR_BANDIT_V1 */
+
 #define ENVS_MAX_PARAMS 64
 #define ENVS_MAX_SETTINGS 64
 #define ENVS_MAX_BOUNDS 16
@@ -316,6 +344,85 @@ ENVS_API int envs_capsules(void *instance, envs_capsule *capsules, int capacity)
 
 #endif /* ENVS_NO_MUJOCO */
 
+/* ---- Bowling and Basketball ---- */
+
+#define ENVS_SCENE 256       /* the side of a scene, in PHYRE's pixels; y is up */
+#define ENVS_FRAME_RATE 60   /* frames a second */
+#define ENVS_MAX_FRAMES 1000 /* in an attempt */
+#define ENVS_MAX_PICTURE 512 /* pixels along a picture's side */
+#define ENVS_MAX_BALLS 3
+#define ENVS_MAX_BARS 4
+
+/* The AUCCESS of a task that was first solved at attempt number `solved_at`, or never if that is
+   0, when `attempts` were allowed. PHYRE allows 100. */
+ENVS_API double envs_auccess(int solved_at, int attempts);
+
+/* Tries `count` actions in turn at a task, until one solves it or `attempts` have failed. An
+   invalid action costs no attempt. Returns the number of the attempt that solved it, or 0. */
+ENVS_API int envs_play(const simprior_bandit *bandit, int task, const int *actions, int count,
+                       int attempts, const double *theta);
+
+/* The games' names in turn from index 0, then NULL. */
+ENVS_API const char *envs_game_name(int index);
+
+#ifndef ENVS_NO_CHIPMUNK
+
+typedef struct envs_game envs_game;
+
+typedef struct {
+    const char *name; /* "bowling" or "basketball" */
+    int picture_size; /* pixels along a side */
+    double damping;   /* the share of its speed that a ball keeps each second */
+} envs_game_config;
+
+#define ENVS_REAL_DAMPING 0.8 /* of the stand-in real world; the simulator's is 1 */
+
+ENVS_API envs_game_config envs_game_default_config(const char *name);
+ENVS_API envs_status envs_game_create(const envs_game_config *config, envs_game **out,
+                                      envs_error *error);
+ENVS_API void envs_game_destroy(envs_game *game);
+
+typedef enum {
+    ENVS_TRAINING,
+    ENVS_VALIDATION,
+    ENVS_TEST
+} envs_fold;
+
+/* One fold of the game's tasks. theta is friction, then restitution. */
+ENVS_API simprior_bandit envs_bandit(const envs_game *game, envs_fold fold);
+
+/* A picture has a channel for each colour before red. Red things are placed by the action. */
+typedef enum {
+    ENVS_GREEN,
+    ENVS_BLUE,
+    ENVS_BLACK,
+    ENVS_RED
+} envs_colour;
+
+/* All that lies within `radius` of a line. A ball's line has no length. */
+typedef struct {
+    double from[2], to[2], radius;
+    envs_colour colour;
+} envs_shape;
+
+typedef struct {
+    int ball_count, bar_count;
+    envs_shape balls[ENVS_MAX_BALLS], bars[ENVS_MAX_BARS]; /* balls move, and bars do not */
+} envs_scene;
+
+typedef struct {
+    envs_scene scene; /* as it starts */
+    int frames;
+    float path[ENVS_MAX_FRAMES][ENVS_MAX_BALLS][2]; /* each ball's centre after each frame */
+} envs_film;
+
+/* Films an attempt at a task of envs_bandit's, for at most `frames` frames. Unlike `attempt`, it
+   goes on when failure has become certain. */
+ENVS_API simprior_verdict envs_record(const simprior_bandit *bandit, int task, int action,
+                                      const double *theta, int frames, envs_film *film);
+
+#endif /* ENVS_NO_CHIPMUNK */
+
 #ifdef __cplusplus
 }
 #endif
@@ -366,6 +473,14 @@ envs__report(envs_error *error, envs_status status, const char *format, ...)
 
 #define ENVS__FAIL(error, status, ...) (envs__report(error, status, __VA_ARGS__), status)
 #define ENVS__REFUSE(error, ...) ENVS__FAIL(error, ENVS_ERROR_ARGUMENT, __VA_ARGS__)
+
+// By the bits, since -ffast-math removes isfinite.
+static inline int envs__finite(double x)
+{
+    uint64_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    return (bits >> 52 & 0x7ff) != 0x7ff;
+}
 
 // The index of `name` in a list. If it is not there: -1, and an error that gives the list.
 static int envs__find_name(const char *name, const char *(*name_at)(int), const char *noun,
@@ -729,14 +844,6 @@ ENVS_API envs_status envs_robot(const char *name, int latents, envs_config *out,
 #include <mujoco/mujoco.h>
 
 /* ==== [checks] What makes a config valid ==================================================== */
-
-// By the bits, since -ffast-math removes isfinite.
-static int envs__finite(double x)
-{
-    uint64_t bits;
-    memcpy(&bits, &x, sizeof bits);
-    return (bits >> 52 & 0x7ff) != 0x7ff;
-}
 
 static envs_status envs__check_numbers(const envs_config *config, envs_error *error)
 {
@@ -1694,4 +1801,536 @@ ENVS_API int envs_capsules(void *instance, envs_capsule *capsules, int capacity)
 }
 
 #endif /* ENVS_NO_MUJOCO */
+
+/* ==== [auccess] Scoring a ranking of actions ================================================ */
+
+/* PHYRE weighs success within k attempts by ln(k + 1) - ln k. A task stays solved, so the sum
+   telescopes. */
+ENVS_API double envs_auccess(int solved_at, int attempts)
+{
+    return solved_at < 1 || solved_at > attempts ? 0 : 1 - log(solved_at) / log(attempts + 1.0);
+}
+
+ENVS_API int envs_play(const simprior_bandit *bandit, int task, const int *actions, int count,
+                       int attempts, const double *theta)
+{
+    for (int i = 0, made = 0; i < count && made < attempts; i++) {
+        simprior_verdict verdict = bandit->attempt(bandit->user, task, actions[i], theta);
+        made += verdict != SIMPRIOR_INVALID;
+        if (verdict == SIMPRIOR_SOLVED)
+            return made;
+    }
+    return 0;
+}
+
+/* ==== [games] The tasks and rules of Bowling and Basketball ================================= */
+
+ENVS_API const char *envs_game_name(int index)
+{
+    return index == 0 ? "bowling" : index == 1 ? "basketball" : NULL;
+}
+
+#ifndef ENVS_NO_CHIPMUNK
+
+#define ENVS__MAX_TASKS 100
+#define ENVS__ACTION_DIM 3
+
+// An attempt in progress. The balls are in the order of the scene's.
+typedef struct {
+    int frame;
+    double x[ENVS_MAX_BALLS], y[ENVS_MAX_BALLS];
+    int streak; // frames for which the goal has held
+} envs__view;
+
+typedef enum {
+    ENVS__OPEN,
+    ENVS__HOPELESS, // it goes on, but cannot succeed
+    ENVS__LOST,
+    ENVS__WON
+} envs__standing;
+
+typedef struct {
+    int folds[3], actions; // how many
+    int substeps;          // of a frame
+    envs_scene (*layout)(uint64_t *random);
+    int unsolvable[5], unsolvable_count; // layouts to leave out, counted as they come
+    int (*place)(envs_scene *scene, const float *action); // returns 0 if the action is invalid
+    envs__standing (*judge)(const envs_scene *scene, envs__view *now);
+} envs__rules;
+
+// A whole number below `count`, by Knuth's 64-bit congruence. The games are the same everywhere.
+static int envs__draw(uint64_t *state, int count)
+{
+    *state = *state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    return (int)((*state >> 32) * (uint64_t)count >> 32);
+}
+
+static envs_shape envs__bar(double x0, double y0, double x1, double y1, double radius,
+                            envs_colour colour)
+{
+    envs_shape bar = {{x0, y0}, {x1, y1}, radius, colour};
+    return bar;
+}
+
+static envs_shape envs__ball(double x, double y, double radius, envs_colour colour)
+{
+    return envs__bar(x, y, x, y, radius, colour);
+}
+
+// How far a point is outside a shape; negative inside it.
+static double envs__distance(const envs_shape *shape, double x, double y)
+{
+    double dx = shape->to[0] - shape->from[0], dy = shape->to[1] - shape->from[1];
+    x -= shape->from[0];
+    y -= shape->from[1];
+    double along = fmin(fmax((x * dx + y * dy) / (dx * dx + dy * dy + 1e-30), 0), 1);
+    x -= along * dx;
+    y -= along * dy;
+    return sqrt(x * x + y * y) - shape->radius;
+}
+
+static int envs__is_inside(const envs_shape *ball)
+{
+    double least = fmin(ball->from[0], ball->from[1]), most = fmax(ball->from[0], ball->from[1]);
+    return least >= ball->radius && most <= ENVS_SCENE - ball->radius;
+}
+
+// Adds a ball. By PHYRE's rule it must be wholly inside the scene, and overlap nothing.
+static int envs__add_ball(envs_scene *scene, envs_shape ball)
+{
+    int valid = envs__is_inside(&ball);
+    for (int i = 0; i < scene->ball_count + scene->bar_count; i++) {
+        const envs_shape *other =
+            i < scene->ball_count ? &scene->balls[i] : &scene->bars[i - scene->ball_count];
+        valid &= envs__distance(other, ball.from[0], ball.from[1]) >= ball.radius;
+    }
+    scene->balls[scene->ball_count++] = ball;
+    return valid;
+}
+
+/* ---- Bowling: PHYRE's template 00000. Make the green and blue balls touch for 3 seconds. ---- */
+
+#define ENVS__TOUCHING_FRAMES (3 * ENVS_FRAME_RATE)
+
+// The template: two balls at rest in mid-air, well apart, with their bottoms level.
+static envs_scene envs__bowling_layout(uint64_t *random)
+{
+    for (;;) {
+        envs_scene scene;
+        memset(&scene, 0, sizeof scene);
+        int largest = 0, inside = 1;
+        double bottom = (20 + 15 * envs__draw(random, 5)) * ENVS_SCENE / 100.0;
+        for (int i = 0; i < 2; i++) {
+            int size = envs__draw(random, 3);
+            double x = (1 + envs__draw(random, 19)) * ENVS_SCENE / 20.0, radius = 7.5 + 4 * size;
+            inside &=
+                envs__add_ball(&scene, envs__ball(x, bottom + radius, radius, (envs_colour)i));
+            largest = size > largest ? size : largest;
+        }
+        const envs_shape *green = &scene.balls[0], *blue = &scene.balls[1];
+        double gap = (blue->from[0] - blue->radius) - (green->from[0] + green->radius);
+        if (inside && gap >= (0.06 + 0.03 * largest) * ENVS_SCENE)
+            return scene;
+    }
+}
+
+// The action is the red ball's x, y and radius, in whole pixels.
+static int envs__place_bowling(envs_scene *scene, const float *action)
+{
+    return envs__add_ball(scene, envs__ball(floor(255.0 * action[0]), floor(255.0 * action[1]),
+                                            floor(2.5 + 30.0 * action[2]), ENVS_RED));
+}
+
+static envs__standing envs__judge_bowling(const envs_scene *scene, envs__view *now)
+{
+    const envs_shape *ball = scene->balls;
+    double dx = now->x[0] - now->x[1], dy = now->y[0] - now->y[1];
+    double reach = ball[0].radius + ball[1].radius + 0.1;
+    now->streak = dx * dx + dy * dy < reach * reach ? now->streak + 1 : 0;
+    if (now->streak == ENVS__TOUCHING_FRAMES)
+        return ENVS__WON;
+
+    // Balls that start clear of each other's columns only ever move up and down.
+    int apart = 1;
+    for (int i = 0; i < 2; i++)
+        apart &= fabs(ball[2].from[0] - ball[i].from[0]) > ball[2].radius + ball[i].radius;
+    int too_late = now->streak + ENVS_MAX_FRAMES - now->frame < ENVS__TOUCHING_FRAMES;
+    return apart || too_late ? ENVS__HOPELESS : ENVS__OPEN;
+}
+
+/* ---- Basketball: drop a ball on a plank, so that it bounces into the basket. ---- */
+
+#define ENVS__PLANK_RIGHT 112.0 // the plank's centre stays left of this line,
+#define ENVS__PLANK_TOP 104.0   // and below this one
+#define ENVS__PLANK_HALF 8.0    // its ends are this far from its centre, along each axis
+#define ENVS__BASKETBALL 5.0    // the ball's radius
+#define ENVS__BASKET_WIDTH 16.0
+#define ENVS__BASKET_DEPTH 16.0
+
+// A basket is a floor and two sides. A lower one is further away, so that all need a lively ball.
+static envs_scene envs__basketball_layout(uint64_t *random)
+{
+    envs_scene scene;
+    memset(&scene, 0, sizeof scene);
+    int drop = 35 + envs__draw(random, 31);
+    double rim = ENVS__PLANK_TOP - drop, base = rim - ENVS__BASKET_DEPTH;
+    double left = ENVS__PLANK_RIGHT + 24 + 0.625 * drop + envs__draw(random, 9);
+    double right = left + ENVS__BASKET_WIDTH;
+    scene.bars[scene.bar_count++] = envs__bar(left, base, right, base, 1.5, ENVS_BLACK);
+    scene.bars[scene.bar_count++] = envs__bar(left, base, left, rim, 1.5, ENVS_BLACK);
+    scene.bars[scene.bar_count++] = envs__bar(right, base, right, rim, 1.5, ENVS_BLACK);
+    return scene;
+}
+
+// The action is the x of both the plank and the ball, the plank's height, and the ball's.
+static int envs__place_basketball(envs_scene *scene, const float *action)
+{
+    double half = ENVS__PLANK_HALF, margin = 2 * half;
+    double x = margin + (ENVS__PLANK_RIGHT - margin) * action[0];
+    double y = margin + (ENVS__PLANK_TOP - margin) * action[1];
+    scene->bars[scene->bar_count++] =
+        envs__bar(x - half, y + half, x + half, y - half, 2, ENVS_RED);
+    return envs__add_ball(
+        scene, envs__ball(x, ENVS_SCENE * (double)action[2], ENVS__BASKETBALL, ENVS_RED));
+}
+
+// The ball must drop wholly into the basket. It is out of play once it is lower than the basket.
+static envs__standing envs__judge_basketball(const envs_scene *scene, envs__view *now)
+{
+    const envs_shape *base = &scene->bars[0], *plank = &scene->bars[3];
+    double x = now->x[0], y = now->y[0], rim = scene->bars[1].to[1];
+    if (y < base->from[1])
+        return ENVS__LOST;
+    if (x > base->from[0] && x < base->to[0] && y < rim - ENVS__BASKETBALL)
+        return ENVS__WON;
+
+    // A ball that starts under the plank just falls, and one that meets it too low is out first.
+    int misses =
+        scene->balls[0].from[1] < plank->to[1] || plank->from[1] + ENVS__BASKETBALL < base->from[1];
+    return misses ? ENVS__HOPELESS : ENVS__OPEN;
+}
+
+// No action solves those five layouts of Bowling in the damped world, at PHYRE's physics.
+// clang-format off
+static const envs__rules envs__games[] = {
+    {{60, 20, 20}, 5000, 1, envs__bowling_layout, {36, 40, 43, 73, 75}, 5,
+     envs__place_bowling, envs__judge_bowling},
+    {{15, 5, 5}, 40000, 2, envs__basketball_layout, {0}, 0,
+     envs__place_basketball, envs__judge_basketball},
+};
+// clang-format on
+
+static int envs__same_place(const envs_shape *a, const envs_shape *b)
+{
+    return fabs(a->from[0] - b->from[0]) + fabs(a->from[1] - b->from[1]) < 0.5;
+}
+
+// Draws tasks that all differ. Two balls, or a basket's floor, are enough to tell them apart.
+static void envs__lay_out(const envs__rules *rules, envs_scene *tasks, int count)
+{
+    uint64_t random = 0;
+    for (int layout = 0, kept = 0; kept < count; layout++) {
+        const envs_scene *next = &tasks[kept];
+        int wanted = 1;
+        tasks[kept] = rules->layout(&random);
+        for (int i = 0; i < rules->unsolvable_count; i++)
+            wanted &= layout != rules->unsolvable[i];
+        for (const envs_scene *old = tasks; old < next; old++)
+            wanted &= !envs__same_place(&old->balls[0], &next->balls[0]) ||
+                      !envs__same_place(&old->balls[1], &next->balls[1]) ||
+                      !envs__same_place(&old->bars[0], &next->bars[0]);
+        kept += wanted;
+    }
+}
+
+/* ==== [attempts] Playing a scene on Chipmunk2D ============================================== */
+
+#include <chipmunk/chipmunk.h>
+
+#define ENVS__GRAVITY 58.8 // PHYRE's 9.8 m/s^2, at 6 pixels to the metre
+#define ENVS__WALL 64.0    // half a wall's thickness: Chipmunk sees only where a step ends
+
+// Each attempt has a space of its own, so no contact is remembered from another.
+typedef struct {
+    cpSpace *space;
+    cpBody *bodies[ENVS_MAX_BALLS];
+    cpShape *shapes[ENVS_MAX_BALLS + ENVS_MAX_BARS + 4];
+    int shape_count;
+} envs__stage;
+
+// Chipmunk multiplies the two shapes' frictions, and their elasticities, so each gets the root.
+static void envs__add_shape(envs__stage *stage, cpShape *shape, const double *theta)
+{
+    cpShapeSetFriction(shape, sqrt(theta[0]));
+    cpShapeSetElasticity(shape, sqrt(theta[1]));
+    stage->shapes[stage->shape_count++] = cpSpaceAddShape(stage->space, shape);
+}
+
+static void envs__add_bar(envs__stage *stage, envs_shape bar, const double *theta)
+{
+    cpVect from = cpv(bar.from[0], bar.from[1]), to = cpv(bar.to[0], bar.to[1]);
+    cpBody *ground = cpSpaceGetStaticBody(stage->space);
+    envs__add_shape(stage, cpSegmentShapeNew(ground, from, to, bar.radius), theta);
+}
+
+static void envs__set_stage(envs__stage *stage, const envs_scene *scene, const double *theta,
+                            double damping)
+{
+    stage->space = cpSpaceNew();
+    stage->shape_count = 0;
+    cpSpaceSetGravity(stage->space, cpv(0, -ENVS__GRAVITY));
+    cpSpaceSetDamping(stage->space, damping);
+
+    double sides[2] = {-ENVS__WALL, ENVS_SCENE + ENVS__WALL};
+    for (int i = 0; i < 2; i++) {
+        double at = sides[i];
+        envs__add_bar(stage, envs__bar(sides[0], at, sides[1], at, ENVS__WALL, ENVS_BLACK), theta);
+        envs__add_bar(stage, envs__bar(at, sides[0], at, sides[1], ENVS__WALL, ENVS_BLACK), theta);
+    }
+    for (int i = 0; i < scene->bar_count; i++)
+        envs__add_bar(stage, scene->bars[i], theta);
+
+    // The balls are discs of one density.
+    for (int i = 0; i < scene->ball_count; i++) {
+        const envs_shape *ball = &scene->balls[i];
+        double mass = ball->radius * ball->radius;
+        cpBody *body = stage->bodies[i] =
+            cpSpaceAddBody(stage->space, cpBodyNew(mass, mass * mass / 2));
+        cpBodySetPosition(body, cpv(ball->from[0], ball->from[1]));
+        envs__add_shape(stage, cpCircleShapeNew(body, ball->radius, cpvzero), theta);
+    }
+}
+
+static void envs__clear_stage(envs__stage *stage, int balls)
+{
+    cpSpaceFree(stage->space);
+    for (int i = 0; i < stage->shape_count; i++)
+        cpShapeFree(stage->shapes[i]);
+    for (int i = 0; i < balls; i++)
+        cpBodyFree(stage->bodies[i]);
+}
+
+// Plays until the attempt is decided. Without a film, that includes when it becomes hopeless.
+static simprior_verdict envs__play_out(const envs__rules *rules, const envs_scene *scene,
+                                       const double *theta, double damping, int frames,
+                                       envs_film *film)
+{
+    envs__view now;
+    memset(&now, 0, sizeof now);
+    for (int i = 0; i < scene->ball_count; i++) {
+        now.x[i] = scene->balls[i].from[0];
+        now.y[i] = scene->balls[i].from[1];
+    }
+    envs__standing last = film ? ENVS__HOPELESS : ENVS__OPEN, standing = rules->judge(scene, &now);
+    if (standing > last && !film)
+        return SIMPRIOR_FAILED;
+
+    envs__stage stage;
+    envs__set_stage(&stage, scene, theta, damping);
+    while (standing <= last && now.frame < frames) {
+        for (int step = 0; step < rules->substeps; step++)
+            cpSpaceStep(stage.space, 1.0 / (ENVS_FRAME_RATE * rules->substeps));
+        for (int i = 0; i < scene->ball_count; i++) {
+            cpVect centre = cpBodyGetPosition(stage.bodies[i]);
+            now.x[i] = centre.x;
+            now.y[i] = centre.y;
+            if (film) {
+                film->path[now.frame][i][0] = (float)centre.x;
+                film->path[now.frame][i][1] = (float)centre.y;
+            }
+        }
+        now.frame++;
+        standing = rules->judge(scene, &now);
+    }
+    envs__clear_stage(&stage, scene->ball_count);
+    if (film)
+        film->frames = now.frame;
+    return standing == ENVS__WON ? SIMPRIOR_SOLVED : SIMPRIOR_FAILED;
+}
+
+/* ==== [pictures] Rasterising a scene ======================================================== */
+
+/* A pixel holds about how much of it each colour covers, so a small picture still shows where
+   things are to a fraction of a pixel. The first row is the top one. */
+static void envs__paint(const envs_shape *shape, int size, float *picture)
+{
+    // The samples lie about half of one of the scene's pixels apart.
+    int samples = (2 * ENVS_SCENE + size - 1) / size, fine = size * samples;
+    double step = (double)ENVS_SCENE / fine;
+    int first[2], last[2];
+    for (int axis = 0; axis < 2; axis++) {
+        double low = fmin(shape->from[axis], shape->to[axis]) - shape->radius;
+        double high = fmax(shape->from[axis], shape->to[axis]) + shape->radius;
+        first[axis] = (int)fmax(low / step, 0);
+        last[axis] = (int)fmin(high / step, fine - 1);
+    }
+    for (int j = first[1]; j <= last[1]; j++)
+        for (int i = first[0]; i <= last[0]; i++) {
+            int pixel = (size - 1 - j / samples) * size + i / samples;
+            float *cover = &picture[pixel * ENVS_RED + shape->colour];
+            if (envs__distance(shape, (i + 0.5) * step, (j + 0.5) * step) < 0)
+                *cover = fminf(*cover + 1.0f / (float)(samples * samples), 1);
+        }
+}
+
+static void envs__rasterise(const envs_scene *scene, int size, float *picture)
+{
+    memset(picture, 0, sizeof *picture * size * size * ENVS_RED);
+    for (int i = 0; i < scene->ball_count; i++)
+        envs__paint(&scene->balls[i], size, picture);
+    for (int i = 0; i < scene->bar_count; i++)
+        envs__paint(&scene->bars[i], size, picture);
+}
+
+/* ==== [bandits] A game's folds, as bandits ================================================== */
+
+typedef struct {
+    const envs_game *game;
+    const envs_scene *tasks;
+    int count;
+} envs__fold;
+
+// The action set follows it in memory.
+struct envs_game {
+    const envs__rules *rules;
+    int picture_size;
+    double damping;
+    envs__fold folds[3];
+    envs_scene tasks[ENVS__MAX_TASKS];
+};
+
+static const float *envs__action(const envs_game *game, int action)
+{
+    return (const float *)(game + 1) + action * ENVS__ACTION_DIM;
+}
+
+ENVS_API envs_game_config envs_game_default_config(const char *name)
+{
+    envs_game_config config = {name, 32, 1};
+    return config;
+}
+
+// As in PHYRE, the actions are uniform among those that would be valid in an empty scene.
+static void envs__draw_actions(const envs__rules *rules, float *actions)
+{
+    uint64_t random = 1;
+    for (float *next = actions; next < actions + rules->actions * ENVS__ACTION_DIM;) {
+        envs_scene empty;
+        memset(&empty, 0, sizeof empty);
+        for (int i = 0; i < ENVS__ACTION_DIM; i++)
+            next[i] = (float)envs__draw(&random, 1 << 16) / (1 << 16);
+        next += rules->place(&empty, next) ? ENVS__ACTION_DIM : 0;
+    }
+}
+
+ENVS_API envs_status envs_game_create(const envs_game_config *config, envs_game **out,
+                                      envs_error *error)
+{
+    *out = NULL;
+    if (!config)
+        return ENVS__REFUSE(error, "config is NULL");
+    int index = envs__find_name(config->name, envs_game_name, "game", error);
+    if (index < 0)
+        return ENVS_ERROR_ARGUMENT;
+    if (config->picture_size < 1 || config->picture_size > ENVS_MAX_PICTURE)
+        return ENVS__REFUSE(error, "picture_size must be from 1 to %d", ENVS_MAX_PICTURE);
+    if (!envs__finite(config->damping) || config->damping <= 0 || config->damping > 1)
+        return ENVS__REFUSE(error, "damping must be above 0, and at most 1");
+
+    const envs__rules *rules = &envs__games[index];
+    size_t size = sizeof(envs_game) + sizeof(float) * ENVS__ACTION_DIM * rules->actions;
+    envs_game *game = (envs_game *)ENVS_MALLOC(size);
+    if (!game)
+        return ENVS__FAIL(error, ENVS_ERROR_MEMORY, "out of memory");
+    memset(game, 0, size);
+    game->rules = rules;
+    game->picture_size = config->picture_size;
+    game->damping = config->damping;
+
+    int count = 0;
+    for (int f = 0; f < 3; count += rules->folds[f++]) {
+        envs__fold fold = {game, game->tasks + count, rules->folds[f]};
+        game->folds[f] = fold;
+    }
+    envs__lay_out(rules, game->tasks, count);
+    envs__draw_actions(rules, (float *)(game + 1));
+
+    // Chipmunk's first space sets a global flag. Let that happen before there are threads.
+    cpSpaceFree(cpSpaceNew());
+    *out = game;
+    return envs__succeed(error);
+}
+
+ENVS_API void envs_game_destroy(envs_game *game)
+{
+    if (game)
+        ENVS_FREE(game);
+}
+
+// A task's scene with an action's things in it. Returns 0 if there is no such scene.
+static int envs__compose(const envs__fold *fold, int task, int action, envs_scene *scene)
+{
+    const envs__rules *rules = fold->game->rules;
+    if (task < 0 || task >= fold->count || action < 0 || action >= rules->actions)
+        return 0;
+    *scene = fold->tasks[task];
+    return rules->place(scene, envs__action(fold->game, action));
+}
+
+// Chipmunk aborts on a negative friction or elasticity, so theta is checked first.
+static simprior_verdict envs__try(const envs__fold *fold, int task, int action, const double *theta,
+                                  int frames, envs_film *film)
+{
+    envs_scene own, *scene = film ? &film->scene : &own;
+    for (int i = 0; i < 2; i++)
+        if (!envs__finite(theta[i]) || theta[i] < 0 || theta[i] > 1)
+            return SIMPRIOR_INVALID;
+    if (!envs__compose(fold, task, action, scene))
+        return SIMPRIOR_INVALID;
+    return envs__play_out(fold->game->rules, scene, theta, fold->game->damping, frames, film);
+}
+
+static void envs__draw_task(const void *user, int task, float *picture)
+{
+    const envs__fold *fold = (const envs__fold *)user;
+    envs__rasterise(&fold->tasks[task], fold->game->picture_size, picture);
+}
+
+static int envs__allows(const void *user, int task, int action)
+{
+    envs_scene scene;
+    return envs__compose((const envs__fold *)user, task, action, &scene);
+}
+
+static simprior_verdict envs__attempt(const void *user, int task, int action, const double *theta)
+{
+    return envs__try((const envs__fold *)user, task, action, theta, ENVS_MAX_FRAMES, NULL);
+}
+
+ENVS_API simprior_bandit envs_bandit(const envs_game *game, envs_fold fold)
+{
+    simprior_bandit bandit;
+    bandit.tasks = game->folds[fold].count;
+    bandit.actions = game->rules->actions;
+    bandit.action_dim = ENVS__ACTION_DIM;
+    bandit.theta_dim = 2;
+    bandit.size = game->picture_size;
+    bandit.channels = ENVS_RED;
+    bandit.action_set = envs__action(game, 0);
+    bandit.user = &game->folds[fold];
+    bandit.draw = envs__draw_task;
+    bandit.allows = envs__allows;
+    bandit.attempt = envs__attempt;
+    return bandit;
+}
+
+ENVS_API simprior_verdict envs_record(const simprior_bandit *bandit, int task, int action,
+                                      const double *theta, int frames, envs_film *film)
+{
+    film->frames = film->scene.ball_count = film->scene.bar_count = 0;
+    return envs__try((const envs__fold *)bandit->user, task, action, theta,
+                     frames < ENVS_MAX_FRAMES ? frames : ENVS_MAX_FRAMES, film);
+}
+
+#endif /* ENVS_NO_CHIPMUNK */
 #endif /* ENVS_IMPLEMENTATION */

@@ -138,13 +138,19 @@ SECTIONS
 #ifndef UPN_MAX_WIDTH
 #define UPN_MAX_WIDTH 2048 /* units in a layer, the input and output included */
 #endif
-#define UPN_MAX_HIDDEN 8       /* hidden layers */
-#define UPN_MAX_ENVS 65536     /* environments in a rollout */
-#define UPN_MAX_STEPS 1000000  /* steps in an episode, or in one environment's rollout */
-#define UPN_MAX_THREADS 1024   /* threads in a process */
-#define UPN_MAX_TEXT 16777216  /* bytes that describe a policy's environment */
-#define UPN_MAX_MEGABYTES 2000 /* a trainer's memory, or a file */
-#define UPN_CURVE_POINTS 200   /* points on a training curve */
+#define UPN_MAX_HIDDEN 8           /* hidden layers */
+#define UPN_MAX_ENVS 65536         /* environments in a rollout */
+#define UPN_MAX_STEPS 1000000      /* steps in an episode, or in one environment's rollout */
+#define UPN_MAX_THREADS 1024       /* threads in a process */
+#define UPN_MAX_TEXT 16777216      /* bytes that describe a policy's environment */
+#define UPN_MAX_MEGABYTES 2000     /* a trainer's memory, or a file */
+#define UPN_MAX_PICTURE 512        /* pixels along a picture's side */
+#define UPN_MAX_STAGES 4           /* of a residual network */
+#define UPN_MAX_BLOCKS 8           /* in a stage */
+#define UPN_MAX_TASKS 1000000      /* of a bandit */
+#define UPN_MAX_ACTIONS 100000000  /* of a bandit */
+#define UPN_MAX_ATTEMPTS 300000000 /* that a ranker learns from */
+#define UPN_CURVE_POINTS 200       /* points on a training curve */
 
 #ifdef __cplusplus
 extern "C" {
@@ -177,6 +183,34 @@ typedef struct {
     simprior_outcome (*step)(void *instance, const float *action, float *obs, float *reward);
 } simprior_env;
 #endif /* SIMPRIOR_ENV_V1 */
+
+#ifndef SIMPRIOR_BANDIT_V1
+#define SIMPRIOR_BANDIT_V1
+/* Puzzles that are each solved, or not, by one action. This block is the same in upn.h and envs.h. */
+
+typedef enum {
+    SIMPRIOR_FAILED = 0,
+    SIMPRIOR_SOLVED,
+    SIMPRIOR_INVALID /* nothing was tried: the action is not allowed, or an argument is wrong */
+} simprior_verdict;
+
+typedef struct {
+    int tasks, actions, action_dim, theta_dim;
+    int size, channels;      /* of a task's square picture */
+    const float *action_set; /* [actions, action_dim], each from 0 to 1 */
+    const void *user;        /* passed to the three calls, which any threads may make at once */
+
+    /* Writes picture[size, size, channels], each from 0 to 1. */
+    void (*draw)(const void *user, int task, float *picture);
+
+    /* Whether an action may be tried at a task. NULL allows them all. */
+    int (*allows)(const void *user, int task, int action);
+
+    /* Tries an action. `theta` places each parameter in its range, from 0 to 1. The verdict must
+       depend on the arguments alone. */
+    simprior_verdict (*attempt)(const void *user, int task, int action, const double *theta);
+} simprior_bandit;
+#endif /* SIMPRIOR_BANDIT_V1 */
 
 typedef enum {
     UPN_OK = 0,
@@ -338,6 +372,110 @@ UPN_API void upn_evaluator_destroy(upn_evaluator *evaluator);
 UPN_API void upn_evaluate(upn_evaluator *evaluator, const upn_episode *episodes, int count,
                           upn_result *results);
 
+/* ---- Rankers: universal policies for one-shot puzzles ---- */
+
+/* A ranker scores an action from a picture of the task and theta (Semage et al., Figure 7). */
+typedef struct upn_ranker upn_ranker;
+
+typedef struct {
+    /* A residual network encodes the picture: a 7 x 7 convolution and a max pool, each of stride
+       2, and then stages of `blocks` residual blocks. Each later stage halves the picture again. */
+    int32_t stages, blocks;
+    int32_t width[UPN_MAX_STAGES]; /* each stage's channels: a multiple of 8 */
+    int32_t coordinates;           /* 1 adds each pixel's x and y to the picture's channels */
+    int32_t max_pool;              /* 1 pools the last stage by its maximum, and 0 by its mean */
+
+    /* Two MLPs encode the action and theta, and their sum scales and shifts the features (FiLM). */
+    int32_t encoder;    /* the width of their hidden layer */
+    int32_t film_early; /* 0 after the pooling; 1 before the last stage, which is far slower */
+
+    /* A last MLP turns the features into the log odds that the action solves the task. */
+    int32_t hidden_layers, hidden[UPN_MAX_HIDDEN];
+} upn_ranker_shape;
+
+/* PHYRE's network, which the paper uses on pictures of 256 x 256. */
+UPN_API upn_ranker_shape upn_resnet18(void);
+
+typedef struct {
+    upn_ranker_shape shape;
+    int size, channels, action_dim;
+    int theta_dim; /* 0 if theta was hidden */
+    int parameters;
+    int64_t attempts, updates; /* trained so far */
+    const char *environment;   /* from the config; lives as long as the ranker */
+} upn_ranker_info;
+
+/* These mirror the calls on policies. */
+UPN_API upn_ranker_info upn_ranker_describe(const upn_ranker *ranker);
+UPN_API const void *upn_ranker_bytes(const upn_ranker *ranker, size_t *size);
+UPN_API upn_status upn_ranker_view(const void *bytes, size_t size, const upn_ranker **out,
+                                   upn_error *error);
+UPN_API upn_status upn_ranker_copy(const upn_ranker *ranker, upn_ranker **out, upn_error *error);
+UPN_API void upn_ranker_destroy(upn_ranker *ranker);
+
+/* A scorer encodes each of a bandit's pictures once, and then ranks its actions at any theta. It
+   never calls `attempt`. The ranker and the bandit's arrays must outlive it. */
+typedef struct upn_scorer upn_scorer;
+
+typedef struct {
+    int32_t action; /* -1 once the allowed actions have run out */
+    float score;    /* log odds, as if half of all attempts succeeded */
+} upn_choice;
+
+UPN_API upn_status upn_scorer_create(const upn_ranker *ranker, const simprior_bandit *bandit,
+                                     const upn_workers *workers, upn_scorer **out,
+                                     upn_error *error);
+UPN_API void upn_scorer_destroy(upn_scorer *scorer);
+
+/* Writes best[tasks, count]: each task's best allowed actions, in order. Task t is told the theta
+   at `theta + t * stride`, so a stride of 0 tells them all the same. */
+UPN_API void upn_rank(upn_scorer *scorer, const double *theta, int stride, int count,
+                      upn_choice *best);
+
+/* ---- Training a ranker: the paper's DQN, whose episodes are one step long ---- */
+
+typedef struct upn_dqn upn_dqn;
+
+typedef struct {
+    int64_t attempts; /* simulated first: each task in turn, with a random action and theta */
+    int64_t updates;  /* and then learned from */
+    uint64_t seed;
+    int hide_theta; /* 1 for domain randomisation */
+
+    upn_ranker_shape shape;
+    int scenes, samples;  /* an update sees this many tasks, and attempts at each: half solved */
+    double learning_rate; /* Adam's, which falls to 0 along a cosine */
+
+    /* For training on in one world. Each may be NULL, and must outlive the trainer. */
+    const upn_ranker *start;   /* its weights and shape, in place of new ones */
+    const double *theta;       /* of every attempt */
+    const upn_choice *choices; /* [attempts]: the action of each, in place of a random one */
+
+    const char *environment; /* any text, kept in the ranker to say what it was trained on */
+    upn_workers workers;
+} upn_dqn_config;
+
+typedef struct {
+    int64_t attempts, solved, invalid; /* so far */
+    int64_t updates;
+    double recent_loss; /* cross-entropy, which is ln 2 for a guess; 0 before the first update */
+} upn_dqn_stats;
+
+/* These mirror PPO's calls. An iteration is some attempts, or once they are done, some updates. */
+UPN_API upn_dqn_config upn_dqn_default_config(void);
+UPN_API upn_status upn_train_ranker(const upn_dqn_config *config, const simprior_bandit *bandit,
+                                    upn_ranker **out, upn_error *error);
+UPN_API upn_status upn_dqn_create(const upn_dqn_config *config, const simprior_bandit *bandit,
+                                  upn_dqn **out, upn_error *error);
+UPN_API void upn_dqn_destroy(upn_dqn *dqn);
+UPN_API int upn_dqn_iterate(upn_dqn *dqn);
+UPN_API const upn_ranker *upn_dqn_ranker(upn_dqn *dqn); /* valid until the next iteration */
+UPN_API upn_dqn_stats upn_dqn_progress(const upn_dqn *dqn);
+UPN_API int upn_dqn_curve(const upn_dqn *dqn, double *updates, double *losses);
+UPN_API const void *upn_dqn_bytes(upn_dqn *dqn, size_t *size);
+UPN_API upn_status upn_dqn_resume(const void *bytes, size_t size, const upn_dqn_config *config,
+                                  const simprior_bandit *bandit, upn_dqn **out, upn_error *error);
+
 /* ---- Files ---- */
 
 #ifndef UPN_NO_STDIO
@@ -346,9 +484,20 @@ UPN_API upn_status upn_policy_load(const char *path, upn_policy **out, upn_error
 UPN_API upn_status upn_ppo_save(upn_ppo *ppo, const char *path, upn_error *error);
 UPN_API upn_status upn_ppo_load(const char *path, const upn_ppo_config *config,
                                 const simprior_env *env, upn_ppo **out, upn_error *error);
+UPN_API upn_status upn_ranker_save(const upn_ranker *ranker, const char *path, upn_error *error);
+UPN_API upn_status upn_ranker_load(const char *path, upn_ranker **out, upn_error *error);
+UPN_API upn_status upn_dqn_save(upn_dqn *dqn, const char *path, upn_error *error);
+UPN_API upn_status upn_dqn_load(const char *path, const upn_dqn_config *config,
+                                const simprior_bandit *bandit, upn_dqn **out, upn_error *error);
 #endif
 
 /* ---- Parts, for learners of your own. They trust their arguments. ---- */
+
+/* Calls job(context, item, result) for each item, on all the workers. Every process then has
+   results[items]. `result_bytes` must be a multiple of 4. */
+UPN_API upn_status upn_parallel(const upn_workers *workers,
+                                void (*job)(void *context, int item, void *result), void *context,
+                                int items, void *results, size_t result_bytes, upn_error *error);
 
 /* A stream of random numbers, named by a seed and two more numbers, such as a purpose and a
    work item. Streams with different names are independent. */
@@ -392,12 +541,13 @@ typedef struct {
 UPN_API void upn_gemm(upn_kernel kernel, const upn_product *product);
 UPN_API void upn_gemm_naive(const upn_product *product);
 
-/* A network's shape: tanh layers, then a linear one. Its parameters are one flat vector, which
+/* A network's shape: tanh or ReLU layers, then a linear one. Its parameters are one flat vector, which
    holds weight[out, in] and bias[out] for each layer in turn. */
 typedef struct {
     upn_kernel kernel;
     int layers;
     int width[UPN_MAX_HIDDEN + 2]; /* the input's, then each layer's */
+    int relu;                      /* 0 for tanh */
 } upn_mlp;
 
 UPN_API upn_mlp upn_mlp_shape(int inputs, int hidden_layers, const int *hidden, int outputs);
@@ -490,6 +640,13 @@ static upn_status upn__no_memory(upn_error *error)
     UPN__REQUIRE((value) >= (low) && (value) <= (high), field,                                     \
                  "must be from " UPN__TEXT(low) " to " UPN__TEXT(high))
 
+#define UPN__REQUIRE_REAL(field, low, high)                                                        \
+    UPN__REQUIRE(upn__within(&config->field, low, high), #field, "must be from " #low " to " #high)
+
+#define UPN__REQUIRE_TEXT(text, field)                                                             \
+    UPN__REQUIRE((text) && strlen(text) <= UPN_MAX_TEXT, field,                                    \
+                 "must be text of at most " UPN__TEXT(UPN_MAX_TEXT) " bytes")
+
 /* These two read the exponent's bits, since -ffast-math removes isfinite. */
 static int upn__finite(const double *x)
 {
@@ -580,6 +737,11 @@ UPN_API double upn_rng_uniform(upn_rng *rng)
     return (double)(upn_rng_next(rng) >> 11) / 9007199254740992.0;
 }
 
+static int upn__below(upn_rng *rng, int count)
+{
+    return (int)((upn_rng_next(rng) >> 32) * (uint64_t)count >> 32);
+}
+
 /* Box-Muller, from two 24-bit pieces of one draw. */
 UPN_API float upn_rng_normal(upn_rng *rng)
 {
@@ -641,9 +803,30 @@ static void upn__sum_rows(upn_kernel kernel, upn_matrix x, int rows, int n, cons
     upn_gemm(kernel, &product);
 }
 
+/* These two go eight at a time, so that compilers vectorise them. */
+static void upn__relu(int count, float *x)
+{
+    for (; count >= 8; count -= 8, x += 8)
+        for (int i = 0; i < 8; i++)
+            x[i] = x[i] > 0 ? x[i] : 0;
+    for (int i = 0; i < count; i++)
+        x[i] = x[i] > 0 ? x[i] : 0;
+}
+
+static void upn__relu_back(int count, const float *__restrict y, float *__restrict dy)
+{
+    for (; count >= 8; count -= 8, y += 8, dy += 8)
+        for (int i = 0; i < 8; i++) {
+            float through = dy[i];
+            dy[i] = y[i] > 0 ? through : 0;
+        }
+    for (int i = 0; i < count; i++)
+        dy[i] = y[i] > 0 ? dy[i] : 0;
+}
+
 UPN_API upn_mlp upn_mlp_shape(int inputs, int hidden_layers, const int *hidden, int outputs)
 {
-    upn_mlp net = {upn_best_kernel(), hidden_layers + 1, {inputs}};
+    upn_mlp net = {upn_best_kernel(), hidden_layers + 1, {inputs}, 0};
     for (int l = 0; l < hidden_layers; l++)
         net.width[l + 1] = hidden[l];
     net.width[net.layers] = outputs;
@@ -699,7 +882,7 @@ UPN_API float *upn_mlp_forward(const upn_mlp *net, const float *params, upn_matr
         upn_gemm(net->kernel, &y);
         if (l == net->layers - 1)
             return tape;
-        upn__kernels_for(net->kernel)->tanh_forward(rows * out, tape);
+        (net->relu ? upn__relu : upn__kernels_for(net->kernel)->tanh_forward)(rows * out, tape);
 
         x = upn__rows(tape, out);
         tape += rows * out;
@@ -729,16 +912,27 @@ UPN_API void upn_mlp_backward(const upn_mlp *net, const float *params, upn_matri
         if (l == 0)
             break;
 
-        // dx[rows, in] = dy weight, then through the tanh that made x: times 1 - x^2
+        // dx[rows, in] = dy weight, then through the activation that made x
         upn_product dx = {rows, in, out, dy, upn__rows(params + at, in), NULL, 0, scratch + on_tape,
                           in};
         upn_gemm(net->kernel, &dx);
-        upn__kernels_for(net->kernel)->tanh_backward(rows * in, input.data, dx.c);
+        (net->relu ? upn__relu_back
+                   : upn__kernels_for(net->kernel)->tanh_backward)(rows * in, input.data, dx.c);
         dy = upn__rows(dx.c, in);
     }
 }
 
-/* The forward pass for a single input, with no tape. It uses up `x` and `spare`, each as long
+/* Just after upn_mlp_backward, writes dLoss/dx[rows, inputs]. */
+static void upn__mlp_input_gradient(const upn_mlp *net, const float *params, int rows,
+                                    const float *tape, const float *scratch, float *dx)
+{
+    int in = net->width[0], out = net->width[1];
+    upn_matrix dy = upn__rows(net->layers > 1 ? scratch : tape, out);
+    upn_product product = {rows, in, out, dy, upn__rows(params, in), NULL, 0, dx, in};
+    upn_gemm(net->kernel, &product);
+}
+
+/* A tanh net's forward pass for a single input, with no tape. It uses up `x` and `spare`, each as long
    as the widest layer, and returns the one with the output. */
 static float *upn__mlp_single(const upn_mlp *net, const float *params, float *x, float *spare)
 {
@@ -767,6 +961,28 @@ UPN_API void upn_adam(upn_kernel kernel, int count, float *params, const float *
     double first = 1 - pow(UPN__BETA1, (double)t), second = sqrt(1 - pow(UPN__BETA2, (double)t));
     upn__adam_step step = {gain, (float)(learning_rate * second / first), (float)(1e-5 * second)};
     upn__kernels_for(kernel)->adam(count, params, gradient, moments, moments + count, step);
+}
+
+/* The gain that turns a sum of gradients into their mean, shortened to `limit` if it is longer.
+   It is 0 if the sum is not finite. */
+static float upn__gain(upn_kernel kernel, int count, const float *sum, double samples, double limit)
+{
+    float squares = 0;
+    upn__kernels_for(kernel)->gemv(1, count, sum, 0, sum, &squares);
+    return upn__all_finite(&squares, 1)
+               ? (float)UPN__MIN(1 / samples, limit / (sqrtf(squares) + 1e-12))
+               : 0;
+}
+
+/* Could Adam have left these moments? */
+static int upn__sane_moments(const float *moments, int count)
+{
+    int sane = upn__all_finite(moments, 2 * (size_t)count);
+    for (int i = 0; sane && i < count; i++) {
+        double first = moments[i], second = moments[count + i];
+        sane = second >= 0 && first * first <= 1e3 * second + 1e-12;
+    }
+    return sane;
 }
 
 /* ==== [frame] The version and checksum around each file ======================================= */
@@ -811,6 +1027,13 @@ static void upn__seal(upn__frame *frame, const upn__format *format, size_t size)
     frame->version = format->version;
     frame->size = (uint32_t)size;
     frame->checksum = upn__checksum(frame, size);
+}
+
+/* A copy of the whole file, or NULL. */
+static void *upn__duplicate(const upn__frame *file)
+{
+    void *copy = upn__alloc(file->size);
+    return copy ? memcpy(copy, file, file->size) : NULL;
 }
 
 static upn_status upn__damaged(upn_error *error, const char *cause)
@@ -1004,11 +1227,8 @@ UPN_API const void *upn_policy_bytes(const upn_policy *policy, size_t *size)
 
 UPN_API upn_status upn_policy_copy(const upn_policy *policy, upn_policy **out, upn_error *error)
 {
-    *out = (upn_policy *)upn__alloc(policy->frame.size);
-    if (!*out)
-        return upn__no_memory(error);
-    memcpy(*out, policy, policy->frame.size);
-    return UPN_OK;
+    *out = (upn_policy *)upn__duplicate(&policy->frame);
+    return *out ? UPN_OK : upn__no_memory(error);
 }
 
 UPN_API void upn_policy_destroy(upn_policy *policy)
@@ -1026,7 +1246,9 @@ enum {
     UPN__FOR_WEIGHTS,
     UPN__FOR_ROLLOUT,
     UPN__FOR_SHUFFLE,
-    UPN__FOR_FIRST_EPISODE
+    UPN__FOR_FIRST_EPISODE,
+    UPN__FOR_ATTEMPT,
+    UPN__FOR_TURNS
 };
 
 /* Episodes that ended in some stretch of training. */
@@ -1153,9 +1375,6 @@ static upn_status upn__check_env(const simprior_env *env, upn_error *error)
 
 static upn_status upn__check_config(const upn_ppo_config *config, upn_error *error)
 {
-#define UPN__REQUIRE_REAL(field, low, high)                                                        \
-    UPN__REQUIRE(upn__within(&config->field, low, high), #field, "must be from " #low " to " #high)
-
     UPN__REQUIRE(config, "config", "must not be NULL");
     UPN__REQUIRE_COUNT(config->steps, "steps", 1, 1000000000000);
     UPN__REQUIRE_COUNT(config->envs, "envs", 1, UPN_MAX_ENVS);
@@ -1172,8 +1391,7 @@ static upn_status upn__check_config(const upn_ppo_config *config, upn_error *err
     UPN__REQUIRE_REAL(entropy_weight, 0, 1e6);
     UPN__REQUIRE_REAL(max_gradient_norm, 1e-6, 1e30);
     UPN__REQUIRE_REAL(initial_log_std, -10, 2);
-    UPN__REQUIRE(config->environment && strlen(config->environment) <= UPN_MAX_TEXT, "environment",
-                 "must be text of at most " UPN__TEXT(UPN_MAX_TEXT) " bytes");
+    UPN__REQUIRE_TEXT(config->environment, "environment");
     return upn__check_workers(&config->workers, error);
 }
 
@@ -1626,15 +1844,12 @@ static void upn__gradient(upn_ppo *ppo, const int *picks, int count)
 /* One Adam step on the mean gradient, shortened to max_gradient_norm if it is longer. */
 static void upn__descend(upn_ppo *ppo, double learning_rate)
 {
-    float squares = 0;
-    upn__kernels_for(ppo->actor.kernel)
-        ->gemv(1, ppo->parameters, ppo->gradient, 0, ppo->gradient, &squares);
-    if (!upn__all_finite(&squares, 1))
-        return;
-    double gain = UPN__MIN(1.0 / ppo->minibatch_size,
-                           ppo->config.max_gradient_norm / (sqrtf(squares) + 1e-12));
-    upn_adam(ppo->actor.kernel, ppo->parameters, ppo->params, ppo->gradient, (float)gain,
-             ppo->moments, learning_rate, ++ppo->state->updates);
+    upn_kernel kernel = ppo->actor.kernel;
+    float gain = upn__gain(kernel, ppo->parameters, ppo->gradient, ppo->minibatch_size,
+                           ppo->config.max_gradient_norm);
+    if (gain > 0)
+        upn_adam(kernel, ppo->parameters, ppo->params, ppo->gradient, gain, ppo->moments,
+                 learning_rate, ++ppo->state->updates);
 
     // noise that has vanished or swamped the actions would overflow the loss
     for (float *log_std = ppo->params + ppo->log_std_at; log_std < ppo->params + ppo->parameters;
@@ -1652,7 +1867,7 @@ static void upn__update(upn_ppo *ppo)
     for (int epoch = 0; epoch < config->epochs; epoch++) {
         // Fisher-Yates, building the permutation as it goes
         for (int i = 0; i < ppo->batch; i++) {
-            int j = (int)((upn_rng_next(&rng) >> 32) * (uint64_t)(i + 1) >> 32);
+            int j = upn__below(&rng, i + 1);
             ppo->order[i] = ppo->order[j];
             ppo->order[j] = i;
         }
@@ -1971,12 +2186,9 @@ static int upn__state_is_sane(const upn_ppo *ppo)
                upn__within(&state->observed, 0, 1e15) &&
                upn__within(&state->return_squares, 0, 1e150) &&
                upn__sane_weights(ppo->params, ppo->parameters) &&
-               upn__all_finite(ppo->moments, 2 * (size_t)ppo->parameters);
-    for (int i = 0; sane && i < ppo->parameters; i++) {
-        double first = ppo->moments[i], second = ppo->moments[ppo->parameters + i];
-        sane = second >= 0 && first * first <= 1e3 * second + 1e-12 &&
-               (i < ppo->log_std_at || fabsf(ppo->params[i]) <= 10);
-    }
+               upn__sane_moments(ppo->moments, ppo->parameters);
+    for (int i = ppo->log_std_at; sane && i < ppo->parameters; i++)
+        sane = fabsf(ppo->params[i]) <= 10;
     for (int i = 0; sane && i < ppo->env.obs_dim; i++)
         sane = upn__within(ppo->obs_mean + i, -3.4e38, 3.4e38) &&
                upn__within(ppo->obs_variance + i, 0, 1e80);
@@ -2111,6 +2323,1355 @@ UPN_API void upn_evaluator_destroy(upn_evaluator *evaluator)
     for (int t = 0; t < evaluator->workers.threads && evaluator->instances[t]; t++)
         evaluator->env.close(evaluator->instances[t]);
     upn__free(evaluator);
+}
+
+/* ==== [layers] Convolution, normalisation, pooling and FiLM =================================== */
+
+/* A layer works on one picture, [size, size, channels]. Its input and output lie on a tape. Going
+   back, their gradients lie at the same places on a second tape, and each layer adds to its
+   input's. So a value that is used twice, as in a residual block, needs nothing more. */
+
+#define UPN__GROUP 8 /* channels come in eights, so that compilers vectorise the loops over them */
+#define UPN__PATCHES 96 /* pixels that are convolved together */
+
+typedef struct {
+    int64_t at; /* on the tape */
+    int size, channels;
+} upn__tensor;
+
+typedef enum {
+    UPN__CONVOLVE,
+    UPN__NORMALISE,
+    UPN__MAX_POOL,
+    UPN__MEAN_POOL
+} upn__layer_kind;
+
+typedef struct {
+    upn__layer_kind kind;
+    upn__tensor in, out;
+    int window, stride, padding; /* of a convolution or a max pool */
+    int relu;                    /* whether a normalisation ends with one, */
+    int64_t skip_at;             /* and what it adds before that; or -1 */
+    int64_t params_at;
+} upn__layer;
+
+/* What a pass through some layers works with. The last two are for going back. */
+typedef struct {
+    upn_kernel kernel;
+    const float *params;
+    float *tape, *patches;
+    float *d_tape, *gradient;
+} upn__pass;
+
+static int64_t upn__floats(upn__tensor t)
+{
+    return (int64_t)t.size * t.size * t.channels;
+}
+
+static void upn__add(int64_t count, const float *__restrict x, float *__restrict sum)
+{
+    for (; count >= UPN__GROUP; count -= UPN__GROUP, x += UPN__GROUP, sum += UPN__GROUP)
+        for (int i = 0; i < UPN__GROUP; i++)
+            sum[i] += x[i];
+    for (int i = 0; i < count; i++)
+        sum[i] += x[i];
+}
+
+/* The part of an output pixel's window that lies on the input: rows [top, bottom) and columns
+   [left, right) of the window, whose corner is at input pixel `corner`. */
+typedef struct {
+    int corner, top, bottom, left, right;
+} upn__window;
+
+static upn__window upn__window_at(const upn__layer *l, int pixel)
+{
+    int y = pixel / l->out.size * l->stride - l->padding;
+    int x = pixel % l->out.size * l->stride - l->padding;
+    upn__window w = {y * l->in.size + x, UPN__MAX(-y, 0), UPN__MIN(l->window, l->in.size - y),
+                     UPN__MAX(-x, 0), UPN__MIN(l->window, l->in.size - x)};
+    return w;
+}
+
+/* ---- Convolution. With each window copied out as a row, it is a matrix product:
+        out[pixels, channels out] = patches[pixels, window^2 * channels in] weight ---- */
+
+static int upn__patch_floats(const upn__layer *l)
+{
+    return l->window * l->window * l->in.channels;
+}
+
+/* Copies the windows of `count` pixels out of x; or going `back`, adds them into it. */
+static void upn__move_patches(const upn__layer *l, int first, int count, int back, float *x,
+                              float *patches)
+{
+    ptrdiff_t channels = l->in.channels;
+    if (!back)
+        memset(patches, 0, sizeof *patches * count * upn__patch_floats(l));
+    for (int pixel = first; pixel < first + count; pixel++, patches += upn__patch_floats(l)) {
+        upn__window w = upn__window_at(l, pixel);
+        ptrdiff_t run = (w.right - w.left) * channels;
+        for (int row = w.top; row < w.bottom; row++) {
+            float *source = x + (w.corner + row * l->in.size + w.left) * channels;
+            float *copy = patches + (row * l->window + w.left) * channels;
+            if (back)
+                upn__add(run, copy, source);
+            else
+                memcpy(copy, source, run * sizeof *copy);
+        }
+    }
+}
+
+static void upn__convolve(const upn__layer *l, const upn__pass *p)
+{
+    int pixels = l->out.size * l->out.size, k = upn__patch_floats(l), n = l->out.channels;
+    upn_matrix patches = upn__rows(p->patches, k), weight = upn__rows(p->params + l->params_at, n);
+    for (int first = 0; first < pixels; first += UPN__PATCHES) {
+        int m = UPN__MIN(UPN__PATCHES, pixels - first);
+        upn__move_patches(l, first, m, 0, p->tape + l->in.at, p->patches);
+        upn_product y = {m, n, k, patches, weight, NULL, 0, p->tape + l->out.at + first * n, n};
+        upn_gemm(p->kernel, &y);
+    }
+}
+
+static void upn__convolve_back(const upn__layer *l, const upn__pass *p)
+{
+    int pixels = l->out.size * l->out.size, k = upn__patch_floats(l), n = l->out.channels;
+    upn_matrix patches = upn__rows(p->patches, k), weight = upn__rows(p->params + l->params_at, n);
+    float *d_weight = p->gradient + l->params_at;
+    for (int first = 0; first < pixels; first += UPN__PATCHES) {
+        int m = UPN__MIN(UPN__PATCHES, pixels - first);
+        upn_matrix dy = upn__rows(p->d_tape + l->out.at + first * n, n);
+
+        // d_weight += patches^T dy
+        upn__move_patches(l, first, m, 0, p->tape + l->in.at, p->patches);
+        upn_product dw = {k, n, m, upn__transposed(patches), dy, d_weight, n, d_weight, n};
+        upn_gemm(p->kernel, &dw);
+
+        // d_patches = dy weight^T. The picture, first on the tape, needs no gradient.
+        if (l->in.at > 0) {
+            upn_product dx = {m, k, n, dy, upn__transposed(weight), NULL, 0, p->patches, k};
+            upn_gemm(p->kernel, &dx);
+            upn__move_patches(l, first, m, 1, p->d_tape + l->in.at, p->patches);
+        }
+    }
+}
+
+/* ---- Group normalisation (Wu and He 2018): y = gain z + bias, where z is x standardised over
+        all the pixels of each eight channels. Unlike batch normalisation, it ties no picture to
+        another, so threads never meet. It leaves z in place of x, and 1 / sd after y. ---- */
+
+static float upn__lane_mean(const float *sums, int64_t count)
+{
+    float sum = 0;
+    for (int i = 0; i < UPN__GROUP; i++)
+        sum += sums[i];
+    return sum / (float)(UPN__GROUP * count);
+}
+
+/* One group, whose pixels lie `stride` apart. Returns 1 / sd. */
+static float upn__normalise_group(int pixels, ptrdiff_t stride, const float *__restrict gain,
+                                  const float *__restrict bias, float *__restrict x,
+                                  float *__restrict y)
+{
+    float sums[UPN__GROUP] = {0}, squares[UPN__GROUP] = {0};
+    for (ptrdiff_t at = 0; at < pixels * stride; at += stride)
+        for (int i = 0; i < UPN__GROUP; i++)
+            sums[i] += x[at + i];
+    float mean = upn__lane_mean(sums, pixels);
+    for (ptrdiff_t at = 0; at < pixels * stride; at += stride)
+        for (int i = 0; i < UPN__GROUP; i++)
+            squares[i] += (x[at + i] - mean) * (x[at + i] - mean);
+    float scale = 1 / sqrtf(upn__lane_mean(squares, pixels) + 1e-5f);
+
+    for (ptrdiff_t at = 0; at < pixels * stride; at += stride)
+        for (int i = 0; i < UPN__GROUP; i++) {
+            x[at + i] = (x[at + i] - mean) * scale;
+            y[at + i] = gain[i] * x[at + i] + bias[i];
+        }
+    return scale;
+}
+
+/* With dz = gain dy, dx = (dz - mean(dz) - z mean(dz z)) / sd. */
+static void upn__normalise_group_back(int pixels, ptrdiff_t stride, float scale,
+                                      const float *__restrict gain, const float *__restrict z,
+                                      const float *__restrict dy, float *__restrict dx,
+                                      float *__restrict d_gain, float *__restrict d_bias)
+{
+    float sums[UPN__GROUP] = {0}, products[UPN__GROUP] = {0};
+    for (ptrdiff_t at = 0; at < pixels * stride; at += stride)
+        for (int i = 0; i < UPN__GROUP; i++) {
+            sums[i] += dy[at + i];
+            products[i] += dy[at + i] * z[at + i];
+        }
+    for (int i = 0; i < UPN__GROUP; i++) {
+        d_bias[i] += sums[i];
+        d_gain[i] += products[i];
+        sums[i] *= gain[i];
+        products[i] *= gain[i];
+    }
+    float mean = upn__lane_mean(sums, pixels), slope = upn__lane_mean(products, pixels);
+    for (ptrdiff_t at = 0; at < pixels * stride; at += stride)
+        for (int i = 0; i < UPN__GROUP; i++)
+            dx[at + i] += scale * (gain[i] * dy[at + i] - mean - z[at + i] * slope);
+}
+
+static void upn__normalise(const upn__layer *l, const upn__pass *p)
+{
+    int channels = l->in.channels;
+    const float *gain = p->params + l->params_at, *bias = gain + channels;
+    float *x = p->tape + l->in.at, *y = p->tape + l->out.at, *scales = y + upn__floats(l->out);
+    for (int c = 0; c < channels; c += UPN__GROUP)
+        scales[c / UPN__GROUP] = upn__normalise_group(l->in.size * l->in.size, channels, gain + c,
+                                                      bias + c, x + c, y + c);
+    if (l->skip_at >= 0)
+        upn__add(upn__floats(l->out), p->tape + l->skip_at, y);
+    if (l->relu)
+        upn__relu((int)upn__floats(l->out), y);
+}
+
+static void upn__normalise_back(const upn__layer *l, const upn__pass *p)
+{
+    int channels = l->in.channels;
+    const float *y = p->tape + l->out.at, *scales = y + upn__floats(l->out);
+    float *dy = p->d_tape + l->out.at, *d_gain = p->gradient + l->params_at;
+    if (l->relu)
+        upn__relu_back((int)upn__floats(l->out), y, dy);
+    if (l->skip_at >= 0)
+        upn__add(upn__floats(l->out), dy, p->d_tape + l->skip_at);
+    for (int c = 0; c < channels; c += UPN__GROUP)
+        upn__normalise_group_back(l->in.size * l->in.size, channels, scales[c / UPN__GROUP],
+                                  p->params + l->params_at + c, p->tape + l->in.at + c, dy + c,
+                                  p->d_tape + l->in.at + c, d_gain + c, d_gain + channels + c);
+}
+
+/* ---- Pooling ---- */
+
+/* Where x beats the best so far, it takes its place, and `winner` notes the pixel. */
+static void upn__contest(int channels, float pixel, const float *__restrict x,
+                         float *__restrict best, float *__restrict winner)
+{
+    for (int c = 0; c < channels; c += UPN__GROUP)
+        for (int i = c; i < c + UPN__GROUP; i++) {
+            winner[i] += (pixel - winner[i]) * (float)(x[i] > best[i]);
+            best[i] = x[i] > best[i] ? x[i] : best[i];
+        }
+}
+
+/* The winners are kept after the output. */
+static void upn__max_pool(const upn__layer *l, const upn__pass *p)
+{
+    ptrdiff_t channels = l->in.channels;
+    float *y = p->tape + l->out.at;
+    for (int pixel = 0; pixel < l->out.size * l->out.size; pixel++, y += channels) {
+        upn__window w = upn__window_at(l, pixel);
+        int first = w.corner + w.top * l->in.size + w.left;
+        float *winner = y + upn__floats(l->out);
+        memcpy(y, p->tape + l->in.at + first * channels, channels * sizeof *y);
+        for (int c = 0; c < channels; c++)
+            winner[c] = (float)first;
+        for (int row = w.top; row < w.bottom; row++)
+            for (int at = w.corner + row * l->in.size + w.left, i = w.left; i < w.right; i++, at++)
+                upn__contest(l->in.channels, (float)at, p->tape + l->in.at + at * channels, y,
+                             winner);
+    }
+}
+
+static void upn__max_pool_back(const upn__layer *l, const upn__pass *p)
+{
+    ptrdiff_t channels = l->in.channels;
+    const float *winner = p->tape + l->out.at + upn__floats(l->out), *dy = p->d_tape + l->out.at;
+    for (int64_t at = 0; at < upn__floats(l->out); at += channels)
+        for (int c = 0; c < channels; c++)
+            p->d_tape[l->in.at + (int)winner[at + c] * channels + c] += dy[at + c];
+}
+
+/* The mean over the whole picture. */
+static void upn__mean_pool(const upn__layer *l, const upn__pass *p)
+{
+    int pixels = l->in.size * l->in.size, channels = l->in.channels;
+    const float share = 1.0f / (float)pixels;
+    upn_product mean = {1,
+                        channels,
+                        pixels,
+                        {&share, 0, 0},
+                        upn__rows(p->tape + l->in.at, channels),
+                        NULL,
+                        0,
+                        p->tape + l->out.at,
+                        channels};
+    upn_gemm(p->kernel, &mean);
+}
+
+static void upn__mean_pool_back(const upn__layer *l, const upn__pass *p)
+{
+    int pixels = l->in.size * l->in.size, channels = l->in.channels;
+    const float share = 1.0f / (float)pixels;
+    float *dx = p->d_tape + l->in.at;
+    upn_product spread = {pixels, channels, 1,  {&share, 0, 0}, upn__rows(p->d_tape + l->out.at, 0),
+                          dx,     channels, dx, channels};
+    upn_gemm(p->kernel, &spread);
+}
+
+static void upn__forward(const upn__layer *layers, int first, int end, const upn__pass *p)
+{
+    for (const upn__layer *l = layers + first; l < layers + end; l++)
+        switch (l->kind) {
+        case UPN__CONVOLVE: upn__convolve(l, p); break;
+        case UPN__NORMALISE: upn__normalise(l, p); break;
+        case UPN__MAX_POOL: upn__max_pool(l, p); break;
+        case UPN__MEAN_POOL: upn__mean_pool(l, p); break;
+        }
+}
+
+static void upn__backward(const upn__layer *layers, int first, int end, const upn__pass *p)
+{
+    while (end-- > first)
+        switch (layers[end].kind) {
+        case UPN__CONVOLVE: upn__convolve_back(&layers[end], p); break;
+        case UPN__NORMALISE: upn__normalise_back(&layers[end], p); break;
+        case UPN__MAX_POOL: upn__max_pool_back(&layers[end], p); break;
+        case UPN__MEAN_POOL: upn__mean_pool_back(&layers[end], p); break;
+        }
+}
+
+/* ---- FiLM (Perez et al. 2018): y = (1 + gamma) x + beta at each pixel, where `film` holds
+        gamma[channels] and then beta[channels] ---- */
+
+static void upn__film(upn__tensor t, const float *__restrict x, const float *__restrict film,
+                      float *__restrict y)
+{
+    for (int pixel = 0; pixel < t.size * t.size; pixel++, x += t.channels, y += t.channels)
+        for (int c = 0; c < t.channels; c += UPN__GROUP)
+            for (int i = c; i < c + UPN__GROUP; i++)
+                y[i] = (1 + film[i]) * x[i] + film[t.channels + i];
+}
+
+/* Adds to dx, d_gamma and d_beta. */
+static void upn__film_back(upn__tensor t, const float *__restrict x, const float *__restrict film,
+                           const float *__restrict dy, float *__restrict dx,
+                           float *__restrict d_gamma, float *__restrict d_beta)
+{
+    for (int64_t at = 0; at < upn__floats(t); at += t.channels)
+        for (int c = 0; c < t.channels; c += UPN__GROUP)
+            for (int i = c; i < c + UPN__GROUP; i++) {
+                dx[at + i] += (1 + film[i]) * dy[at + i];
+                d_gamma[i] += x[at + i] * dy[at + i];
+                d_beta[i] += dy[at + i];
+            }
+}
+
+/* ==== [resnet] The network that scores an action ============================================== */
+
+/*     picture --> residual network --> scene --> FiLM --> (last stage) --> head --> log odds
+                                                   ^
+       action --> MLP --> + <-- MLP <-- theta -----'
+
+   The scene is encoded once, and serves every action. */
+
+/* A ranker is this header, then the net's parameters, then the environment's text and a zero. */
+struct upn_ranker {
+    upn__frame frame;
+    int32_t size, channels, action_dim, theta_dim;
+    upn_ranker_shape shape;
+    uint32_t attempts_low, attempts_high, updates_low, updates_high;
+};
+
+#define UPN__MAX_LAYERS (4 + UPN_MAX_STAGES * (2 + 4 * UPN_MAX_BLOCKS))
+
+typedef struct {
+    upn__layer layers[UPN__MAX_LAYERS];
+    int layer_count, film_after; /* FiLM comes after this many layers */
+    upn__tensor picture, scene, filmed, features;
+    int rows; /* attempts that go through the rest together: one, unless FiLM follows the pooling */
+    upn_mlp action, theta, head;
+    int64_t action_at, theta_at, head_at, parameters; /* after the layers' own */
+    int64_t tape_floats, patch_floats;
+} upn__resnet;
+
+/* Appends a layer and makes room for its output, with `extra` floats after that. */
+static upn__layer *upn__append(upn__resnet *net, upn__layer_kind kind, upn__tensor in, int size,
+                               int channels, int64_t extra)
+{
+    upn__layer layer = {kind,           in, {net->tape_floats, size, channels}, 0, 1, 0, 0, -1,
+                        net->parameters};
+    net->tape_floats += (int64_t)upn__whole_lines(4 * (upn__floats(layer.out) + extra)) / 4;
+    net->layers[net->layer_count] = layer;
+    return &net->layers[net->layer_count++];
+}
+
+/* A convolution and its normalisation. */
+static upn__tensor upn__append_convolution(upn__resnet *net, upn__tensor x, int channels,
+                                           int window, int stride, int64_t skip_at, int relu)
+{
+    upn__layer *l = upn__append(net, UPN__CONVOLVE, x, (x.size - 1) / stride + 1, channels, 0);
+    l->window = window, l->stride = stride, l->padding = window / 2;
+    net->parameters += (int64_t)upn__patch_floats(l) * channels;
+    net->patch_floats = UPN__MAX(net->patch_floats, UPN__PATCHES * upn__patch_floats(l));
+
+    l = upn__append(net, UPN__NORMALISE, l->out, l->out.size, channels, channels / UPN__GROUP);
+    l->skip_at = skip_at, l->relu = relu;
+    net->parameters += 2 * channels;
+    return l->out;
+}
+
+static upn__tensor upn__append_max_pool(upn__resnet *net, upn__tensor x, int window, int stride,
+                                        int padding)
+{
+    int size = (x.size + 2 * padding - window) / stride + 1;
+    upn__layer *l = upn__append(net, UPN__MAX_POOL, x, size, x.channels, size * size * x.channels);
+    l->window = window, l->stride = stride, l->padding = padding;
+    return l->out;
+}
+
+/* A residual block (He et al. 2016): y = relu(F(x) + x), with x projected if its shape changes. */
+static upn__tensor upn__append_block(upn__resnet *net, upn__tensor x, int channels, int stride)
+{
+    upn__tensor skip = stride > 1 ? upn__append_convolution(net, x, channels, 1, stride, -1, 0) : x;
+    upn__tensor inner = upn__append_convolution(net, x, channels, 3, stride, -1, 1);
+    return upn__append_convolution(net, inner, channels, 3, 1, skip.at, 1);
+}
+
+static upn__tensor upn__append_film(upn__resnet *net, upn__tensor x, int rows)
+{
+    net->film_after = net->layer_count;
+    net->rows = rows;
+    net->scene = net->filmed = x;
+    net->filmed.at = net->tape_floats;
+    net->tape_floats += rows * upn__floats(x);
+    return net->filmed;
+}
+
+static upn_mlp upn__append_mlp(upn__resnet *net, int inputs, int layers, const int32_t *widths,
+                               int outputs, int64_t *at)
+{
+    int hidden[UPN_MAX_HIDDEN] = {0};
+    for (int l = 0; l < layers; l++)
+        hidden[l] = widths[l];
+    upn_mlp mlp = upn_mlp_shape(inputs, layers, hidden, outputs);
+    mlp.relu = 1;
+    *at = net->parameters;
+    net->parameters += inputs > 0 ? upn_mlp_parameters(&mlp) : 0;
+    return mlp;
+}
+
+static void upn__plan_resnet(const upn_ranker *ranker, upn__resnet *net)
+{
+    const upn_ranker_shape *shape = &ranker->shape;
+    upn__tensor x = {0, ranker->size, ranker->channels + 2 * shape->coordinates};
+    memset(net, 0, sizeof *net);
+    net->picture = x;
+    net->tape_floats = (int64_t)upn__whole_lines(4 * upn__floats(x)) / 4;
+
+    x = upn__append_convolution(net, x, shape->width[0], 7, 2, -1, 1);
+    x = upn__append_max_pool(net, x, 3, 2, 1);
+    for (int stage = 0; stage < shape->stages; stage++) {
+        if (shape->film_early && stage == shape->stages - 1)
+            x = upn__append_film(net, x, 1);
+        for (int block = 0; block < shape->blocks; block++)
+            x = upn__append_block(net, x, shape->width[stage], stage > 0 && block == 0 ? 2 : 1);
+    }
+    x = shape->max_pool ? upn__append_max_pool(net, x, x.size, 1, 0)
+                        : upn__append(net, UPN__MEAN_POOL, x, 1, x.channels, 0)->out;
+    net->features = shape->film_early ? x : upn__append_film(net, x, UPN__BLOCK);
+
+    int film = 2 * net->scene.channels;
+    net->action =
+        upn__append_mlp(net, ranker->action_dim, 1, &shape->encoder, film, &net->action_at);
+    net->theta = upn__append_mlp(net, ranker->theta_dim, 1, &shape->encoder, film, &net->theta_at);
+    net->head =
+        upn__append_mlp(net, x.channels, shape->hidden_layers, shape->hidden, 1, &net->head_at);
+}
+
+/* He's scale for convolutions. Each residual block starts as the identity, and FiLM near it. */
+static void upn__init_resnet(const upn__resnet *net, upn_rng *rng, float *params)
+{
+    for (const upn__layer *l = net->layers; l < net->layers + net->layer_count; l++) {
+        float *own = params + l->params_at;
+        for (int i = 0; l->kind == UPN__CONVOLVE && i < upn__patch_floats(l) * l->out.channels; i++)
+            own[i] = upn_rng_normal(rng) * sqrtf(2 / (float)upn__patch_floats(l));
+        for (int c = 0; l->kind == UPN__NORMALISE && c < l->out.channels; c++)
+            own[c] = l->skip_at < 0 ? 1 : 0;
+    }
+    upn_mlp_init(&net->action, 0.5f, rng, params + net->action_at);
+    if (net->theta.width[0] > 0)
+        upn_mlp_init(&net->theta, 0.5f, rng, params + net->theta_at);
+    upn_mlp_init(&net->head, 0.1f, rng, params + net->head_at);
+}
+
+/* One thread's working memory. */
+typedef struct {
+    upn__pass pass;
+    float *actions, *thetas; /* [rows, action_dim] and [rows, theta_dim], standardised */
+    float *action_tape, *theta_tape, *head_tape, *scratch;
+} upn__bench;
+
+static upn__bench upn__take_bench(upn__arena *arena, const upn__resnet *net, int learning)
+{
+    int units = UPN__MAX(upn_mlp_units(&net->action), upn_mlp_units(&net->head));
+    upn__bench b;
+    memset(&b, 0, sizeof b);
+    b.pass.kernel = net->head.kernel;
+    b.pass.tape = UPN__TAKE(arena, float, net->tape_floats);
+    b.pass.patches = UPN__TAKE(arena, float, net->patch_floats);
+    b.pass.d_tape = UPN__TAKE(arena, float, learning ? net->tape_floats : 0);
+    b.actions = UPN__TAKE(arena, float, net->rows * net->action.width[0]);
+    b.thetas = UPN__TAKE(arena, float, net->rows * net->theta.width[0]);
+    b.action_tape = UPN__TAKE(arena, float, net->rows *units);
+    b.theta_tape = UPN__TAKE(arena, float, net->rows *units);
+    b.head_tape = UPN__TAKE(arena, float, net->rows *units);
+    b.scratch = UPN__TAKE(arena, float, net->rows *units);
+    return b;
+}
+
+/* From a uniform number in [0, 1] to one of mean 0 and variance 1. What is not finite gives 0. */
+static float upn__standardise(double x)
+{
+    return upn__finite(&x) ? upn__clamp((float)((x - 0.5) * 3.4641016), UPN__INPUT_LIMIT) : 0;
+}
+
+static void upn__set_action(const upn__bench *b, int row, const simprior_bandit *bandit, int action)
+{
+    const float *values = bandit->action_set + (size_t)action * bandit->action_dim;
+    for (int i = 0; i < bandit->action_dim; i++)
+        b->actions[row * bandit->action_dim + i] = upn__standardise(values[i]);
+}
+
+static void upn__set_theta(const upn__bench *b, int row, const upn__resnet *net,
+                           const double *theta)
+{
+    for (int i = 0; i < net->theta.width[0]; i++)
+        b->thetas[row * net->theta.width[0] + i] = upn__standardise(theta[i]);
+}
+
+/* Draws a task as the net sees it. Convolution and pooling cannot tell where a thing is, so the
+   coordinates say so: they are 0 where the picture is blank. */
+static void upn__draw_picture(const upn__resnet *net, const simprior_bandit *bandit, int task,
+                              float *picture)
+{
+    int size = bandit->size, given = bandit->channels, channels = net->picture.channels;
+    bandit->draw(bandit->user, task, picture);
+
+    // Spread the pixels out from the last, so that none is overwritten before it has moved.
+    for (int pixel = size * size - 1; pixel >= 0; pixel--) {
+        float *to = picture + pixel * channels, ink = 0;
+        memmove(to, picture + pixel * given, given * sizeof *to);
+        for (int c = 0; c < given; c++) {
+            to[c] = upn__all_finite(to + c, 1) ? upn__clamp(to[c], 1) : 0;
+            ink = UPN__MAX(ink, to[c]);
+        }
+        for (int axis = 0, at = pixel; given + axis < channels; axis++, at /= size)
+            to[given + axis] = ink * upn__standardise((at % size + 0.5) / size);
+    }
+}
+
+/* Scores the bench's first `rows` actions against a scene. There is a theta for each, or one for
+   all. Returns their log odds. */
+static float *upn__score(const upn__resnet *net, const upn__bench *b, const float *scene, int rows,
+                         int thetas)
+{
+    const upn__pass *p = &b->pass;
+    int width = 2 * net->scene.channels, theta_dim = net->theta.width[0];
+    float *film =
+        upn_mlp_forward(&net->action, p->params + net->action_at,
+                        upn__rows(b->actions, net->action.width[0]), rows, b->action_tape);
+    if (theta_dim > 0) {
+        const float *more = upn_mlp_forward(&net->theta, p->params + net->theta_at,
+                                            upn__rows(b->thetas, theta_dim), thetas, b->theta_tape);
+        for (int row = 0; row < rows; row++)
+            upn__add(width, more + (thetas > 1 ? row * width : 0), film + row * width);
+    }
+    for (int row = 0; row < rows; row++)
+        upn__film(net->scene, scene, film + row * width,
+                  p->tape + net->filmed.at + row * upn__floats(net->scene));
+    upn__forward(net->layers, net->film_after, net->layer_count, p);
+    upn_matrix features = upn__rows(p->tape + net->features.at, net->features.channels);
+    return upn_mlp_forward(&net->head, p->params + net->head_at, features, rows, b->head_tape);
+}
+
+/* Once the caller has replaced the log odds by the loss's gradient, adds to the parameters'
+   gradient and to the scene's. The scene is the one on the tape, and each row had its own theta. */
+static void upn__score_back(const upn__resnet *net, const upn__bench *b, int rows)
+{
+    const upn__pass *p = &b->pass;
+    int channels = net->scene.channels, width = 2 * channels, theta_dim = net->theta.width[0];
+    memset(p->d_tape + net->filmed.at, 0,
+           (size_t)(net->tape_floats - net->filmed.at) * sizeof(float));
+    upn_mlp_backward(&net->head, p->params + net->head_at,
+                     upn__rows(p->tape + net->features.at, net->features.channels), rows,
+                     b->head_tape, b->scratch, p->gradient + net->head_at);
+    upn__mlp_input_gradient(&net->head, p->params + net->head_at, rows, b->head_tape, b->scratch,
+                            p->d_tape + net->features.at);
+    upn__backward(net->layers, net->film_after, net->layer_count, p);
+
+    // FiLM's gradient takes the place of both encoders' outputs, which it was the sum of
+    float *film = b->action_tape + rows * net->action.width[1];
+    float *d_film = b->theta_tape + rows * net->theta.width[1];
+    memset(d_film, 0, sizeof *d_film * rows * width);
+    for (int row = 0; row < rows; row++)
+        upn__film_back(net->scene, p->tape + net->scene.at, film + row * width,
+                       p->d_tape + net->filmed.at + row * upn__floats(net->scene),
+                       p->d_tape + net->scene.at, d_film + row * width,
+                       d_film + row * width + channels);
+    memcpy(film, d_film, sizeof *film * rows * width);
+    upn_mlp_backward(&net->action, p->params + net->action_at,
+                     upn__rows(b->actions, net->action.width[0]), rows, b->action_tape, b->scratch,
+                     p->gradient + net->action_at);
+    if (theta_dim > 0)
+        upn_mlp_backward(&net->theta, p->params + net->theta_at, upn__rows(b->thetas, theta_dim),
+                         rows, b->theta_tape, b->scratch, p->gradient + net->theta_at);
+}
+
+/* ==== [ranker] A ranker's file ================================================================ */
+
+static const upn__format upn__ranker_format = {"UPN-RANK", 1, sizeof(upn_ranker),
+                                               "the file is not a ranker"};
+
+UPN_API upn_ranker_shape upn_resnet18(void)
+{
+    upn_ranker_shape shape = {4, 2, {64, 128, 256, 512}, 0, 1, 256, 1, 0, {0}};
+    return shape;
+}
+
+static upn_status upn__check_ranker(const upn_ranker *ranker, upn_error *error)
+{
+    const upn_ranker_shape *shape = &ranker->shape;
+    UPN__REQUIRE_COUNT(ranker->size, "size", 1, UPN_MAX_PICTURE);
+    UPN__REQUIRE_COUNT(ranker->channels, "channels", 1, 64);
+    UPN__REQUIRE_COUNT(ranker->action_dim, "action_dim", 1, UPN_MAX_WIDTH);
+    UPN__REQUIRE_COUNT(ranker->theta_dim, "theta_dim", 0, UPN_MAX_WIDTH);
+    UPN__REQUIRE_COUNT(shape->stages, "stages", 1, UPN_MAX_STAGES);
+    UPN__REQUIRE_COUNT(shape->blocks, "blocks", 1, UPN_MAX_BLOCKS);
+    for (int stage = 0; stage < shape->stages; stage++) {
+        UPN__REQUIRE_COUNT(shape->width[stage], "width", 8, 1024);
+        UPN__REQUIRE(shape->width[stage] % UPN__GROUP == 0, "width", "must be a multiple of 8");
+    }
+    UPN__REQUIRE_COUNT(shape->coordinates, "coordinates", 0, 1);
+    UPN__REQUIRE_COUNT(shape->max_pool, "max_pool", 0, 1);
+    UPN__REQUIRE_COUNT(shape->encoder, "encoder", 1, UPN_MAX_WIDTH);
+    UPN__REQUIRE_COUNT(shape->film_early, "film_early", 0, 1);
+    UPN__REQUIRE_COUNT(shape->hidden_layers, "hidden_layers", 0, UPN_MAX_HIDDEN);
+    for (int l = 0; l < shape->hidden_layers; l++)
+        UPN__REQUIRE_COUNT(shape->hidden[l], "hidden", 1, UPN_MAX_WIDTH);
+    return UPN_OK;
+}
+
+static float *upn__ranker_params(const upn_ranker *ranker)
+{
+    return (float *)(ranker + 1);
+}
+
+UPN_API upn_ranker_info upn_ranker_describe(const upn_ranker *ranker)
+{
+    upn__resnet net;
+    upn__plan_resnet(ranker, &net);
+    upn_ranker_info info = {ranker->shape,
+                            ranker->size,
+                            ranker->channels,
+                            ranker->action_dim,
+                            ranker->theta_dim,
+                            (int)net.parameters,
+                            (int64_t)((uint64_t)ranker->attempts_high << 32 | ranker->attempts_low),
+                            (int64_t)((uint64_t)ranker->updates_high << 32 | ranker->updates_low),
+                            (const char *)(upn__ranker_params(ranker) + net.parameters)};
+    return info;
+}
+
+UPN_API upn_status upn_ranker_view(const void *bytes, size_t size, const upn_ranker **out,
+                                   upn_error *error)
+{
+    *out = NULL;
+    UPN__REQUIRE(bytes && (uintptr_t)bytes % 4 == 0, "bytes", "must be aligned to 4");
+    upn_status status = upn__check_frame(bytes, size, &upn__ranker_format, error);
+    if (status != UPN_OK)
+        return status;
+
+    const upn_ranker *ranker = (const upn_ranker *)bytes;
+    upn_error cause;
+    upn__resnet net;
+    if (upn__check_ranker(ranker, &cause) != UPN_OK)
+        return upn__fail(error, UPN_ERROR_FORMAT, "the net is past the limits", cause.message);
+    upn__plan_resnet(ranker, &net);
+    if (size <= sizeof *ranker + (uint64_t)net.parameters * sizeof(float) ||
+        ((const char *)bytes)[size - 1] != '\0')
+        return upn__damaged(error, "its size does not fit its net");
+    if (!upn__sane_weights(upn__ranker_params(ranker), (int)net.parameters))
+        return upn__damaged(error, "a weight is out of range");
+    *out = ranker;
+    return UPN_OK;
+}
+
+UPN_API const void *upn_ranker_bytes(const upn_ranker *ranker, size_t *size)
+{
+    *size = ranker->frame.size;
+    return ranker;
+}
+
+UPN_API upn_status upn_ranker_copy(const upn_ranker *ranker, upn_ranker **out, upn_error *error)
+{
+    *out = (upn_ranker *)upn__duplicate(&ranker->frame);
+    return *out ? UPN_OK : upn__no_memory(error);
+}
+
+UPN_API void upn_ranker_destroy(upn_ranker *ranker)
+{
+    upn__free(ranker);
+}
+
+static upn_status upn__check_bandit(const simprior_bandit *bandit, upn_error *error)
+{
+    UPN__REQUIRE(bandit && bandit->draw && bandit->action_set, "bandit",
+                 "needs draw and action_set");
+    UPN__REQUIRE_COUNT(bandit->tasks, "tasks", 1, UPN_MAX_TASKS);
+    UPN__REQUIRE_COUNT(bandit->actions, "actions", 1, UPN_MAX_ACTIONS);
+    UPN__REQUIRE_COUNT(bandit->theta_dim, "theta_dim", 0, UPN_MAX_WIDTH);
+    return UPN_OK;
+}
+
+static upn_status upn__check_fit(const upn_ranker *ranker, const simprior_bandit *bandit,
+                                 upn_error *error)
+{
+    UPN__REQUIRE(bandit->size == ranker->size, "size", "differs from the ranker's");
+    UPN__REQUIRE(bandit->channels == ranker->channels, "channels", "differs from the ranker's");
+    UPN__REQUIRE(bandit->action_dim == ranker->action_dim, "action_dim",
+                 "differs from the ranker's");
+    return UPN_OK;
+}
+
+/* ==== [rank] Ranking a task's actions ========================================================= */
+
+struct upn_scorer {
+    simprior_bandit bandit;
+    upn__resnet net;
+    upn_workers workers;
+    upn__pool *pool;
+    upn__bench *benches; /* [threads] */
+    float *scenes;       /* [tasks], encoded */
+
+    // the call in progress
+    const double *theta;
+    int stride, count;
+    upn_choice *best;
+};
+
+static uint64_t upn__lay_out_scorer(upn_scorer *s, const upn_ranker *ranker, void *memory)
+{
+    upn__arena arena = {(char *)memory, upn__whole_lines(sizeof *s)};
+    s->scenes = UPN__TAKE(&arena, float, s->bandit.tasks *upn__floats(s->net.scene));
+    s->benches = UPN__TAKE(&arena, upn__bench, s->workers.threads);
+    for (int t = 0; t < s->workers.threads; t++) {
+        upn__bench b = upn__take_bench(&arena, &s->net, 0);
+        b.pass.params = upn__ranker_params(ranker);
+        if (memory)
+            s->benches[t] = b;
+    }
+    return arena.used;
+}
+
+static void upn__encode_task(void *context, int task, int thread)
+{
+    const upn_scorer *s = (const upn_scorer *)context;
+    const upn__pass *p = &s->benches[thread].pass;
+    size_t floats = (size_t)upn__floats(s->net.scene);
+    upn__draw_picture(&s->net, &s->bandit, task, p->tape);
+    upn__forward(s->net.layers, 0, s->net.film_after, p);
+    memcpy(s->scenes + task * floats, p->tape + s->net.scene.at, floats * sizeof(float));
+}
+
+UPN_API upn_status upn_scorer_create(const upn_ranker *ranker, const simprior_bandit *bandit,
+                                     const upn_workers *workers, upn_scorer **out, upn_error *error)
+{
+    upn_status status;
+    *out = NULL;
+    UPN__REQUIRE(ranker && workers, "ranker and workers", "must not be NULL");
+    if ((status = upn__check_bandit(bandit, error)) ||
+        (status = upn__check_fit(ranker, bandit, error)) ||
+        (status = upn__check_workers(workers, error)))
+        return status;
+
+    upn_scorer plan;
+    memset(&plan, 0, sizeof plan);
+    plan.bandit = *bandit;
+    plan.workers = *workers;
+    upn__plan_resnet(ranker, &plan.net);
+    uint64_t bytes = upn__lay_out_scorer(&plan, ranker, NULL);
+    UPN__REQUIRE(bytes <= UPN__MAX_BYTES, "tasks, threads and the ranker",
+                 "together need more than " UPN__TEXT(UPN_MAX_MEGABYTES) " MB");
+
+    upn_scorer *s = (upn_scorer *)upn__alloc((size_t)bytes);
+    if (!s)
+        return upn__no_memory(error);
+    *s = plan;
+    upn__lay_out_scorer(s, ranker, s);
+    if ((status = upn__pool_create(workers, &s->pool, error))) {
+        upn_scorer_destroy(s);
+        return status;
+    }
+
+    // a task is always the same process's, so its scene need not be shared
+    upn__run(s->pool, upn__encode_task, s, bandit->tasks);
+    *out = s;
+    return UPN_OK;
+}
+
+UPN_API void upn_scorer_destroy(upn_scorer *scorer)
+{
+    if (scorer)
+        upn__pool_destroy(scorer->pool);
+    upn__free(scorer);
+}
+
+/* Keeps best[count] in order. Of two equal scores the earlier action stays ahead. */
+static void upn__offer(const upn_scorer *s, int task, upn_choice next, upn_choice *best)
+{
+    int place = s->count - 1;
+    if (!upn__all_finite(&next.score, 1) ||
+        (best[place].action >= 0 && next.score <= best[place].score) ||
+        (s->bandit.allows && !s->bandit.allows(s->bandit.user, task, next.action)))
+        return;
+    for (; place > 0 && (best[place - 1].action < 0 || next.score > best[place - 1].score); place--)
+        best[place] = best[place - 1];
+    best[place] = next;
+}
+
+static void upn__rank_task(void *context, int task, int thread)
+{
+    const upn_scorer *s = (const upn_scorer *)context;
+    const upn__bench *b = &s->benches[thread];
+    const upn_choice none = {-1, 0};
+    upn_choice *best = s->best + (size_t)task * s->count;
+    for (int i = 0; i < s->count; i++)
+        best[i] = none;
+    if (s->net.theta.width[0] > 0)
+        upn__set_theta(b, 0, &s->net, s->theta + (size_t)task * s->stride);
+
+    for (int first = 0; first < s->bandit.actions; first += s->net.rows) {
+        int rows = UPN__MIN(s->net.rows, s->bandit.actions - first);
+        for (int row = 0; row < rows; row++)
+            upn__set_action(b, row, &s->bandit, first + row);
+        const float *scores =
+            upn__score(&s->net, b, s->scenes + task * upn__floats(s->net.scene), rows, 1);
+        for (int row = 0; row < rows; row++) {
+            upn_choice next = {first + row, scores[row]};
+            upn__offer(s, task, next, best);
+        }
+    }
+}
+
+UPN_API void upn_rank(upn_scorer *scorer, const double *theta, int stride, int count,
+                      upn_choice *best)
+{
+    scorer->theta = theta;
+    scorer->stride = stride;
+    scorer->count = count;
+    scorer->best = best;
+    if (count < 1)
+        return;
+    upn__run(scorer->pool, upn__rank_task, scorer, scorer->bandit.tasks);
+    upn__share(&scorer->workers, best, count * sizeof *best, scorer->bandit.tasks);
+}
+
+/* ==== [dqn] Training a ranker ================================================================= */
+
+/* An episode is one step long, so Q(s, a) is just the chance that a solves s, and Q-learning is
+   classification. First the attempts are simulated. Attempt i is at task i % tasks, and its action
+   and theta follow from the seed, so all that is kept of it is its verdict. Then each update takes
+   a few scenes, and for each as many solved attempts as failed ones, since solutions are rare. */
+
+#define UPN__CHUNK 64         /* attempts in a job */
+#define UPN__CHUNKS 64        /* jobs in an iteration, for each process */
+#define UPN__UPDATES 10       /* in an iteration */
+#define UPN__DQN_SHARDS 8     /* at most: pieces of a batch whose gradients are found in parallel */
+#define UPN__GRADIENT_LIMIT 1 /* on the length of the mean gradient */
+
+/* What makes two runs the same run. */
+typedef struct {
+    int64_t attempts, updates;
+    uint64_t seed;
+    int64_t tasks, actions, theta_dim, scenes, samples;
+    double learning_rate;
+    uint64_t ranker, theta, choices; /* checksums */
+} upn__dqn_settings;
+
+/* The start of a checkpoint. After it come the weights, Adam's moments and the verdicts. */
+typedef struct {
+    upn__frame frame;
+    uint32_t padding;
+    upn__dqn_settings settings;
+    int64_t attempts, updates;
+    double losses[UPN_CURVE_POINTS]; /* summed over the updates of each stretch */
+} upn__dqn_state;
+
+struct upn_dqn {
+    upn_dqn_config config;
+    simprior_bandit bandit;
+    upn__resnet net;
+    upn__pool *pool;
+    upn__bench *benches; /* [threads] */
+    upn_ranker *ranker;
+    size_t state_bytes, ranker_bytes;
+
+    // the state, in one piece: this is the checkpoint
+    upn__dqn_state *state;
+    float *params, *moments;
+    unsigned char *verdicts; /* [attempts] */
+
+    // the attempts, sorted: task t's failures start at sorted[starts[2 t]], and its successes next
+    int64_t tally[3]; /* of each verdict */
+    int *sorted, *starts;
+    int *lessons, lesson_count; /* the tasks that have both */
+    float *pictures;            /* [tasks] */
+
+    // one update; a shard's gradient is followed by its loss
+    int shards, gradient_floats;
+    float *gradients, *gradient;
+};
+
+UPN_API upn_dqn_config upn_dqn_default_config(void)
+{
+    const upn_ranker_shape shape = {3, 1, {16, 32, 64}, 1, 0, 64, 0, 2, {128, 128}};
+    upn_dqn_config config;
+    memset(&config, 0, sizeof config);
+    config.attempts = 2000000;
+    config.updates = 20000;
+    config.seed = 1;
+    config.shape = shape;
+    config.scenes = 8;
+    config.samples = 128;
+    config.learning_rate = 3e-3;
+    config.environment = "";
+    config.workers = upn_default_workers();
+    return config;
+}
+
+static upn_status upn__check_dqn(const upn_dqn_config *config, const simprior_bandit *bandit,
+                                 upn_error *error)
+{
+    UPN__REQUIRE(config, "config", "must not be NULL");
+    UPN__REQUIRE(bandit->attempt, "bandit", "needs attempt");
+    UPN__REQUIRE_COUNT(config->attempts, "attempts", 1, UPN_MAX_ATTEMPTS);
+    UPN__REQUIRE_COUNT(config->updates, "updates", 1, 1000000000000);
+    UPN__REQUIRE_COUNT(config->scenes, "scenes", 1, 65536);
+    UPN__REQUIRE_COUNT(config->samples, "samples", 1, 65536);
+    UPN__REQUIRE(config->scenes % 2 == 0 || config->samples % 2 == 0, "scenes or samples",
+                 "must be even, so that half of a batch is solved");
+    UPN__REQUIRE_REAL(learning_rate, 0, 1);
+    UPN__REQUIRE_TEXT(config->environment, "environment");
+    UPN__REQUIRE(!config->start ||
+                     config->start->theta_dim == (config->hide_theta ? 0 : bandit->theta_dim),
+                 "hide_theta or theta_dim", "differs from that of start");
+    for (int64_t i = 0; config->choices && i < config->attempts; i++)
+        UPN__REQUIRE(config->choices[i].action >= -1 && config->choices[i].action < bandit->actions,
+                     "choices", "must be actions of the bandit, or -1");
+    upn_status status = config->start ? upn__check_fit(config->start, bandit, error) : UPN_OK;
+    return status != UPN_OK ? status : upn__check_workers(&config->workers, error);
+}
+
+/* Places the arrays in `memory`, after the trainer itself, and returns the size of the whole. */
+static uint64_t upn__lay_out_dqn(upn_dqn *dqn, void *memory)
+{
+    upn__arena arena = {(char *)memory, upn__whole_lines(sizeof *dqn)};
+    const upn_dqn_config *config = &dqn->config;
+    int64_t parameters = dqn->net.parameters, tasks = dqn->bandit.tasks;
+
+    dqn->state = UPN__TAKE(&arena, upn__dqn_state, 1);
+    dqn->params = UPN__TAKE(&arena, float, parameters);
+    dqn->moments = UPN__TAKE(&arena, float, 2 * parameters);
+    dqn->verdicts = UPN__TAKE(&arena, unsigned char, config->attempts);
+    dqn->state_bytes = (size_t)(arena.used - upn__whole_lines(sizeof *dqn));
+
+    uint64_t ranker =
+        sizeof(upn_ranker) + sizeof(float) * parameters + strlen(config->environment) + 1;
+    dqn->ranker_bytes = (size_t)ranker;
+    dqn->ranker = (upn_ranker *)upn__take(&arena, ranker);
+    dqn->sorted = UPN__TAKE(&arena, int, config->attempts);
+    dqn->starts = UPN__TAKE(&arena, int, 2 * tasks + 1);
+    dqn->lessons = UPN__TAKE(&arena, int, tasks);
+    dqn->pictures = UPN__TAKE(&arena, float, tasks *upn__floats(dqn->net.picture));
+
+    dqn->shards = UPN__MIN(config->scenes, UPN__DQN_SHARDS);
+    dqn->gradient_floats = (int)(upn__whole_lines(4 * (uint64_t)(parameters + 1)) / 4);
+    dqn->gradients = UPN__TAKE(&arena, float, (uint64_t)dqn->shards * dqn->gradient_floats);
+    dqn->gradient = UPN__TAKE(&arena, float, dqn->gradient_floats);
+    dqn->benches = UPN__TAKE(&arena, upn__bench, config->workers.threads);
+    for (int t = 0; t < config->workers.threads; t++) {
+        upn__bench b = upn__take_bench(&arena, &dqn->net, 1);
+        b.pass.params = dqn->params;
+        if (memory)
+            dqn->benches[t] = b;
+    }
+    return arena.used;
+}
+
+/* ---- Attempts ---- */
+
+/* The action of attempt i, and its theta. */
+static int upn__recall(const upn_dqn *dqn, int i, double *theta)
+{
+    const upn_dqn_config *config = &dqn->config;
+    upn_rng rng = upn_rng_stream(config->seed, UPN__FOR_ATTEMPT, (uint64_t)i);
+    for (int d = 0; d < dqn->bandit.theta_dim; d++)
+        theta[d] = config->theta ? config->theta[d] : upn_rng_uniform(&rng);
+    return config->choices ? config->choices[i].action : upn__below(&rng, dqn->bandit.actions);
+}
+
+static void upn__attempt_chunk(void *context, int chunk, int thread)
+{
+    const upn_dqn *dqn = (const upn_dqn *)context;
+    const simprior_bandit *bandit = &dqn->bandit;
+    double theta[UPN_MAX_WIDTH];
+    int first = (int)dqn->state->attempts + chunk * UPN__CHUNK;
+    for (int i = first; i < first + UPN__CHUNK && i < dqn->config.attempts; i++) {
+        int task = i % bandit->tasks, action = upn__recall(dqn, i, theta);
+        int allowed =
+            action >= 0 && (!bandit->allows || bandit->allows(bandit->user, task, action));
+        unsigned verdict =
+            allowed ? bandit->attempt(bandit->user, task, action, theta) : SIMPRIOR_INVALID;
+        dqn->verdicts[i] = (unsigned char)UPN__MIN(verdict, (unsigned)SIMPRIOR_INVALID);
+    }
+    (void)thread;
+}
+
+/* Counts the verdicts from `first` on. Once all are in, sorts the attempts. */
+static void upn__take_stock(upn_dqn *dqn, int64_t first)
+{
+    int tasks = dqn->bandit.tasks, count = 0;
+    for (int64_t i = first; i < dqn->state->attempts; i++)
+        dqn->tally[dqn->verdicts[i]]++;
+    if (dqn->state->attempts < dqn->config.attempts)
+        return;
+
+    int *start = dqn->starts;
+    for (int task = 0; task < tasks; task++, start += 2) {
+        for (int verdict = SIMPRIOR_FAILED; verdict <= SIMPRIOR_SOLVED; verdict++) {
+            for (int i = task; i < dqn->config.attempts; i += tasks)
+                if (dqn->verdicts[i] == verdict)
+                    dqn->sorted[count++] = i;
+            start[verdict + 1] = count;
+        }
+        if (start[0] < start[1] && start[1] < start[2])
+            dqn->lessons[dqn->lesson_count++] = task;
+    }
+}
+
+static void upn__make_attempts(upn_dqn *dqn)
+{
+    const upn_workers *workers = &dqn->config.workers;
+    int64_t first = dqn->state->attempts, left = dqn->config.attempts - first;
+    int chunks = (int)UPN__MIN((left - 1) / UPN__CHUNK + 1, (int64_t)UPN__CHUNKS * workers->ranks);
+    upn__run(dqn->pool, upn__attempt_chunk, dqn, chunks);
+    upn__share(workers, dqn->verdicts + first, UPN__CHUNK, chunks);
+    dqn->state->attempts += UPN__MIN(left, (int64_t)chunks * UPN__CHUNK);
+    upn__take_stock(dqn, first);
+}
+
+/* ---- Updates ---- */
+
+/* Binary cross-entropy is log(1 + e^z) - y z, at log odds z. This replaces z by its gradient. */
+static float upn__cross_entropy(float *z, int solved)
+{
+    float odds = expf(-fabsf(*z)), loss = UPN__MAX(*z, 0) + log1pf(odds) - (solved ? *z : 0);
+    *z = (*z > 0 ? 1 : odds) / (1 + odds) - (float)solved;
+    return loss;
+}
+
+/* Adds the gradient of one scene of the batch, and returns its loss. */
+static float upn__learn_scene(const upn_dqn *dqn, const upn__bench *b, int scene)
+{
+    const upn_dqn_config *config = &dqn->config;
+    const upn__resnet *net = &dqn->net;
+    const upn__pass *p = &b->pass;
+    uint64_t number = (uint64_t)dqn->state->updates * config->scenes + scene;
+    upn_rng rng = upn_rng_stream(config->seed, UPN__FOR_SHUFFLE, number);
+    upn_rng batch_rng = upn_rng_stream(config->seed, UPN__FOR_TURNS, (uint64_t)dqn->state->updates);
+    int task = dqn->lessons[number % dqn->lesson_count];
+
+    size_t floats = (size_t)upn__floats(net->picture);
+    memcpy(p->tape, dqn->pictures + task * floats, floats * sizeof(float));
+    upn__forward(net->layers, 0, net->film_after, p);
+    memset(p->d_tape, 0, (size_t)net->filmed.at * sizeof(float));
+
+    // failures and successes take turns
+    float loss = 0;
+    double theta[UPN_MAX_WIDTH];
+    int turn = scene + upn__below(&batch_rng, 2);
+    for (int first = 0; first < config->samples; first += net->rows) {
+        int rows = UPN__MIN(net->rows, config->samples - first);
+        for (int row = 0; row < rows; row++) {
+            const int *start = dqn->starts + 2 * task + (turn + first + row) % 2;
+            int i = dqn->sorted[start[0] + upn__below(&rng, start[1] - start[0])];
+            upn__set_action(b, row, &dqn->bandit, upn__recall(dqn, i, theta));
+            upn__set_theta(b, row, net, theta);
+        }
+        float *z = upn__score(net, b, p->tape + net->scene.at, rows, rows);
+        for (int row = 0; row < rows; row++)
+            loss += upn__cross_entropy(z + row, (turn + first + row) % 2);
+        upn__score_back(net, b, rows);
+    }
+    upn__backward(net->layers, 0, net->film_after, p);
+    return loss;
+}
+
+static void upn__learn_shard(void *context, int shard, int thread)
+{
+    const upn_dqn *dqn = (const upn_dqn *)context;
+    upn__bench b = dqn->benches[thread];
+    b.pass.gradient = dqn->gradients + (size_t)shard * dqn->gradient_floats;
+    memset(b.pass.gradient, 0, dqn->gradient_floats * sizeof(float));
+    for (int scene = shard; scene < dqn->config.scenes; scene += dqn->shards)
+        b.pass.gradient[dqn->net.parameters] += upn__learn_scene(dqn, &b, scene);
+}
+
+static void upn__dqn_update(upn_dqn *dqn)
+{
+    const upn_dqn_config *config = &dqn->config;
+    upn_kernel kernel = dqn->net.head.kernel;
+    int parameters = (int)dqn->net.parameters;
+    upn__run(dqn->pool, upn__learn_shard, dqn, dqn->shards);
+    upn__share(&config->workers, dqn->gradients, dqn->gradient_floats * sizeof(float), dqn->shards);
+    upn__sum_rows(kernel, upn__rows(dqn->gradients, dqn->gradient_floats), dqn->shards,
+                  parameters + 1, NULL, dqn->gradient);
+
+    int64_t update = dqn->state->updates++;
+    double batch = (double)config->scenes * config->samples;
+    double rate = config->learning_rate *
+                  (1 + cos(3.14159265358979 * (double)update / (double)config->updates)) / 2;
+    float gain = upn__gain(kernel, parameters, dqn->gradient, batch, UPN__GRADIENT_LIMIT);
+    if (gain > 0 && upn__all_finite(dqn->gradient + parameters, 1)) {
+        upn_adam(kernel, parameters, dqn->params, dqn->gradient, gain, dqn->moments, rate,
+                 update + 1);
+        dqn->state->losses[update * UPN_CURVE_POINTS / config->updates] +=
+            dqn->gradient[parameters] / batch;
+    }
+}
+
+/* ---- The trainer ---- */
+
+UPN_API int upn_dqn_iterate(upn_dqn *dqn)
+{
+    if (dqn->state->attempts < dqn->config.attempts) {
+        upn__make_attempts(dqn);
+        return 1;
+    }
+    int64_t count = dqn->lesson_count > 0 ? dqn->config.updates - dqn->state->updates : 0;
+    for (int i = 0; i < UPN__MIN(count, UPN__UPDATES); i++)
+        upn__dqn_update(dqn);
+    return count > 0;
+}
+
+/* The header of the ranker that this config trains, with unused widths left at 0. */
+static upn_ranker upn__ranker_for(const upn_dqn_config *config, const simprior_bandit *bandit)
+{
+    upn_ranker head;
+    memset(&head, 0, sizeof head);
+    head.size = bandit->size;
+    head.channels = bandit->channels;
+    head.action_dim = bandit->action_dim;
+    head.theta_dim = config->hide_theta ? 0 : bandit->theta_dim;
+    head.shape = config->start ? config->start->shape : config->shape;
+    return head;
+}
+
+static uint32_t upn__crc_or_0(const void *bytes, size_t size)
+{
+    return bytes ? upn__crc32((const unsigned char *)bytes, size) : 0;
+}
+
+/* Gives a new trainer its weights, its pictures and its settings. */
+static void upn__dqn_begin(upn_dqn *dqn, const upn_ranker *head)
+{
+    upn_dqn_config *config = &dqn->config;
+    const simprior_bandit *bandit = &dqn->bandit;
+    upn_rng rng = upn_rng_stream(config->seed, UPN__FOR_WEIGHTS, 0);
+    if (config->start)
+        memcpy(dqn->params, upn__ranker_params(config->start),
+               (size_t)dqn->net.parameters * sizeof(float));
+    else
+        upn__init_resnet(&dqn->net, &rng, dqn->params);
+    for (int task = 0; task < bandit->tasks; task++)
+        upn__draw_picture(&dqn->net, bandit, task,
+                          dqn->pictures + task * upn__floats(dqn->net.picture));
+
+    // the ranker keeps the only copy of the caller's text
+    char *text = (char *)(upn__ranker_params(dqn->ranker) + dqn->net.parameters);
+    *dqn->ranker = *head;
+    config->environment =
+        (char *)memcpy(text, config->environment, strlen(config->environment) + 1);
+
+    // its checksum so far covers its shape and that text, and new weights follow from the seed
+    upn__dqn_settings settings = {
+        config->attempts,
+        config->updates,
+        config->seed,
+        bandit->tasks,
+        bandit->actions,
+        bandit->theta_dim,
+        config->scenes,
+        config->samples,
+        config->learning_rate,
+        upn__checksum(dqn->ranker, dqn->ranker_bytes) ^
+            (config->start ? config->start->frame.checksum : 0),
+        upn__crc_or_0(config->theta, bandit->theta_dim * sizeof(double)),
+        upn__crc_or_0(config->choices, (size_t)config->attempts * sizeof(upn_choice))};
+    dqn->state->settings = settings;
+}
+
+UPN_API upn_status upn_dqn_create(const upn_dqn_config *config, const simprior_bandit *bandit,
+                                  upn_dqn **out, upn_error *error)
+{
+    upn_status status;
+    *out = NULL;
+    if ((status = upn__check_bandit(bandit, error)) ||
+        (status = upn__check_dqn(config, bandit, error)))
+        return status;
+    upn_ranker head = upn__ranker_for(config, bandit);
+    if ((status = upn__check_ranker(&head, error)))
+        return status;
+
+    upn_dqn plan;
+    memset(&plan, 0, sizeof plan);
+    plan.config = *config;
+    plan.bandit = *bandit;
+    upn__plan_resnet(&head, &plan.net);
+    uint64_t bytes = upn__lay_out_dqn(&plan, NULL);
+    UPN__REQUIRE(bytes <= UPN__MAX_BYTES, "attempts, tasks, threads and shape",
+                 "together need more than " UPN__TEXT(UPN_MAX_MEGABYTES) " MB");
+
+    upn_dqn *dqn = (upn_dqn *)upn__alloc((size_t)bytes);
+    if (!dqn)
+        return upn__no_memory(error);
+    *dqn = plan;
+    upn__lay_out_dqn(dqn, dqn);
+    if ((status = upn__pool_create(&config->workers, &dqn->pool, error))) {
+        upn_dqn_destroy(dqn);
+        return status;
+    }
+    upn__dqn_begin(dqn, &head);
+    *out = dqn;
+    return UPN_OK;
+}
+
+UPN_API void upn_dqn_destroy(upn_dqn *dqn)
+{
+    if (dqn)
+        upn__pool_destroy(dqn->pool);
+    upn__free(dqn);
+}
+
+UPN_API const upn_ranker *upn_dqn_ranker(upn_dqn *dqn)
+{
+    upn_ranker *ranker = dqn->ranker;
+    uint64_t attempts = (uint64_t)dqn->state->attempts, updates = (uint64_t)dqn->state->updates;
+    memcpy(upn__ranker_params(ranker), dqn->params, (size_t)dqn->net.parameters * sizeof(float));
+    ranker->attempts_low = (uint32_t)attempts, ranker->attempts_high = (uint32_t)(attempts >> 32);
+    ranker->updates_low = (uint32_t)updates, ranker->updates_high = (uint32_t)(updates >> 32);
+    upn__seal(&ranker->frame, &upn__ranker_format, dqn->ranker_bytes);
+    return ranker;
+}
+
+UPN_API upn_status upn_train_ranker(const upn_dqn_config *config, const simprior_bandit *bandit,
+                                    upn_ranker **out, upn_error *error)
+{
+    upn_dqn *dqn;
+    upn_status status = upn_dqn_create(config, bandit, &dqn, error);
+    *out = NULL;
+    if (!dqn)
+        return status;
+    while (upn_dqn_iterate(dqn))
+        continue;
+    status = dqn->lesson_count > 0 ? upn_ranker_copy(upn_dqn_ranker(dqn), out, error)
+                                   : upn__fail(error, UPN_ERROR_ARGUMENT, "attempts",
+                                               "too few: no task was both solved and failed");
+    upn_dqn_destroy(dqn);
+    return status;
+}
+
+UPN_API int upn_dqn_curve(const upn_dqn *dqn, double *updates, double *losses)
+{
+    int count = 0;
+    for (int64_t point = 0, start = 0; start < dqn->state->updates; point++) {
+        int64_t end = ((point + 1) * dqn->config.updates - 1) / UPN_CURVE_POINTS + 1;
+        end = UPN__MIN(end, dqn->state->updates);
+        if (end > start) {
+            updates[count] = (double)end;
+            losses[count++] = dqn->state->losses[point] / (double)(end - start);
+        }
+        start = end;
+    }
+    return count;
+}
+
+UPN_API upn_dqn_stats upn_dqn_progress(const upn_dqn *dqn)
+{
+    double updates[UPN_CURVE_POINTS], losses[UPN_CURVE_POINTS];
+    int count = upn_dqn_curve(dqn, updates, losses);
+    upn_dqn_stats stats = {dqn->state->attempts, dqn->tally[SIMPRIOR_SOLVED],
+                           dqn->tally[SIMPRIOR_INVALID], dqn->state->updates,
+                           count > 0 ? losses[count - 1] : 0};
+    return stats;
+}
+
+/* ---- Checkpoints ---- */
+
+static const upn__format upn__dqn_format = {"UPN-DQNC", 1, sizeof(upn__dqn_state),
+                                            "the file is not a ranker's checkpoint"};
+
+UPN_API const void *upn_dqn_bytes(upn_dqn *dqn, size_t *size)
+{
+    upn__seal(&dqn->state->frame, &upn__dqn_format, dqn->state_bytes);
+    *size = dqn->state_bytes;
+    return dqn->state;
+}
+
+static int upn__dqn_is_sane(const upn_dqn *dqn)
+{
+    const upn__dqn_state *state = dqn->state;
+    int done = state->attempts == dqn->config.attempts;
+    int sane = (done || (state->attempts >= 0 && state->attempts < dqn->config.attempts &&
+                         state->attempts % UPN__CHUNK == 0)) &&
+               state->updates >= 0 && state->updates <= (done ? dqn->config.updates : 0) &&
+               upn__sane_weights(dqn->params, (int)dqn->net.parameters) &&
+               upn__sane_moments(dqn->moments, (int)dqn->net.parameters);
+    for (int64_t i = 0; sane && i < state->attempts; i++)
+        sane = dqn->verdicts[i] <= SIMPRIOR_INVALID &&
+               (dqn->verdicts[i] == SIMPRIOR_INVALID || !dqn->config.choices ||
+                dqn->config.choices[i].action >= 0);
+    for (int i = 0; sane && i < UPN_CURVE_POINTS; i++)
+        sane = upn__within(state->losses + i, 0, 1e70);
+    return sane;
+}
+
+static upn_status upn__dqn_restore(upn_dqn *dqn, const void *bytes, size_t size, upn_error *error)
+{
+    static const char *const names[] = {"attempts",      "updates",
+                                        "seed",          "tasks",
+                                        "actions",       "theta_dim",
+                                        "scenes",        "samples",
+                                        "learning_rate", "shape, hide_theta, start or environment",
+                                        "theta",         "choices"};
+    const upn__dqn_settings own = dqn->state->settings;
+    memcpy(dqn->state, bytes, UPN__MIN(size, dqn->state_bytes));
+    for (size_t i = 0; i < sizeof own / 8; i++)
+        UPN__REQUIRE(
+            upn__same_bits((const char *)&own + 8 * i, (const char *)&dqn->state->settings + 8 * i),
+            names[i], "differs from the run that wrote the checkpoint");
+    if (size != dqn->state_bytes || !upn__dqn_is_sane(dqn))
+        return upn__damaged(error, "it holds an impossible state");
+    upn__take_stock(dqn, 0);
+    return UPN_OK;
+}
+
+UPN_API upn_status upn_dqn_resume(const void *bytes, size_t size, const upn_dqn_config *config,
+                                  const simprior_bandit *bandit, upn_dqn **out, upn_error *error)
+{
+    *out = NULL;
+    upn_status status = upn__check_frame(bytes, size, &upn__dqn_format, error);
+    if (status == UPN_OK)
+        status = upn_dqn_create(config, bandit, out, error);
+    if (*out && (status = upn__dqn_restore(*out, bytes, size, error))) {
+        upn_dqn_destroy(*out);
+        *out = NULL;
+    }
+    return status;
 }
 
 /* ==== [files] Atomic saves, and loading ======================================================= */
@@ -2265,6 +3826,45 @@ UPN_API upn_status upn_ppo_load(const char *path, const upn_ppo_config *config,
     upn_status status = upn__load(path, &upn__checkpoint_format, &bytes, &size, error);
     if (status == UPN_OK)
         status = upn_ppo_resume(bytes, size, config, env, out, error);
+    upn__free(bytes);
+    return upn__in_file(path, status, error);
+}
+
+UPN_API upn_status upn_ranker_save(const upn_ranker *ranker, const char *path, upn_error *error)
+{
+    return upn__save(path, ranker, ranker->frame.size, error);
+}
+
+UPN_API upn_status upn_ranker_load(const char *path, upn_ranker **out, upn_error *error)
+{
+    void *bytes = NULL;
+    size_t size = 0;
+    const upn_ranker *ranker = NULL;
+    upn_status status = upn__load(path, &upn__ranker_format, &bytes, &size, error);
+    if (status == UPN_OK)
+        status = upn_ranker_view(bytes, size, &ranker, error);
+    if (!ranker)
+        upn__free(bytes);
+    *out = (upn_ranker *)ranker;
+    return upn__in_file(path, status, error);
+}
+
+UPN_API upn_status upn_dqn_save(upn_dqn *dqn, const char *path, upn_error *error)
+{
+    size_t size;
+    const void *bytes = upn_dqn_bytes(dqn, &size);
+    return upn__save(path, bytes, size, error);
+}
+
+UPN_API upn_status upn_dqn_load(const char *path, const upn_dqn_config *config,
+                                const simprior_bandit *bandit, upn_dqn **out, upn_error *error)
+{
+    void *bytes = NULL;
+    size_t size = 0;
+    *out = NULL;
+    upn_status status = upn__load(path, &upn__dqn_format, &bytes, &size, error);
+    if (status == UPN_OK)
+        status = upn_dqn_resume(bytes, size, config, bandit, out, error);
     upn__free(bytes);
     return upn__in_file(path, status, error);
 }
@@ -2475,6 +4075,36 @@ UPN_API upn_workers upn_default_workers(void)
     int cores = upn__cores();
     upn_workers workers = {UPN__MIN(UPN__MAX(cores, 1), UPN_MAX_THREADS), 0, 1, NULL, NULL};
     return workers;
+}
+
+typedef struct {
+    void (*job)(void *context, int item, void *result);
+    void *context;
+    char *results;
+    size_t result_bytes;
+} upn__errand;
+
+static void upn__run_errand(void *context, int item, int thread)
+{
+    const upn__errand *errand = (const upn__errand *)context;
+    errand->job(errand->context, item, errand->results + item * errand->result_bytes);
+    (void)thread;
+}
+
+UPN_API upn_status upn_parallel(const upn_workers *workers,
+                                void (*job)(void *context, int item, void *result), void *context,
+                                int items, void *results, size_t result_bytes, upn_error *error)
+{
+    upn__errand errand = {job, context, (char *)results, result_bytes};
+    upn__pool *pool;
+    upn_status status;
+    if ((status = upn__check_workers(workers, error)) ||
+        (status = upn__pool_create(workers, &pool, error)))
+        return status;
+    upn__run(pool, upn__run_errand, &errand, items);
+    upn__pool_destroy(pool);
+    upn__share(workers, results, result_bytes, items);
+    return UPN_OK;
 }
 
 /* ==== [gemm] Blocked matrix multiplication ==================================================== */

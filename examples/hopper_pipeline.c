@@ -4,6 +4,7 @@
 
    It takes about a minute. An argument sets the training steps, as in ./pipeline 4e6. */
 #define ENVS_IMPLEMENTATION
+#define ENVS_NO_CHIPMUNK
 #define GP_BO_IMPLEMENTATION
 #define KSPRIOR_IMPLEMENTATION
 #define UPN_IMPLEMENTATION

@@ -46,7 +46,7 @@ static void a_whole_run_is_one_file_with_its_figures(void **state)
                   &parameter,
                   {4e6, 150, 2, JUMP_STARTS, TRIALS},
                   {ksp_get_table(prior), 0.1, 20},
-                  {2, 4, 2, STAGES, 100, 2, 1, methods, &reference},
+                  {2, 4, 2, STAGES, "mean return", 2, 1, methods, &reference},
                   {name, name, 2, 1, STICK, 0.5, 1},
                   {name, name, 3, 1, STICK, 0.5, 0}};
     write_page(&run);
@@ -89,7 +89,7 @@ static void missing_parts_are_left_out(void **state)
 
     // One search has no spread to show.
     report_method method = {"none", NULL, TRIALS, JUMP_STARTS};
-    run.search = (report_search){1, 4, 2, STAGES, 100, 1, 0, &method, NULL};
+    run.search = (report_search){1, 4, 2, STAGES, "mean return", 1, 0, &method, NULL};
     write_page(&run);
     assert_int_equal(occurrences("±"), 0);
     assert_contains(html, "may be chance");

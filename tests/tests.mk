@@ -28,7 +28,7 @@ $(BUILD)/libsimprior.a: $(HEADERS:%.h=$(BUILD)/obj/%.o)
 $(BUILD)/tests/%: tests/%.c $(COMMON) $(BUILD)/libsimprior.a
 	@mkdir -p $(@D) && echo "  cc  $<"
 	@$(COMPILE) $(POSIX) $(LDFLAGS) $< $(filter %.o,$^) $(filter %.a,$^) -Wl,--as-needed \
-		$(MUJOCO_LIBS) $(MPI_LIBS) $(EXTRA_LIBS) -lcmocka $(TOOL_LIBS) -o $@
+		$(ENGINE_LIBS) $(MPI_LIBS) $(EXTRA_LIBS) -lcmocka $(TOOL_LIBS) -o $@
 
 $(addprefix run-,$(C_TESTS)): run-%: $(BUILD)/tests/%
 	@$(RUN) $< > $<.log 2>&1 && echo "$*" && tail -n 1 $<.log || { cat $<.log; exit 1; }

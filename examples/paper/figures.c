@@ -1,45 +1,6 @@
 /* The paper's Figures 3, 4 and 9, on one page. */
-#include <math.h>
-
-#include "common/plot.h"
 #include "common/spread.h"
 #include "paper/locomotion.h"
-
-typedef struct {
-    const char *stage, *label;
-    page_colour colour;
-} contender;
-
-/* Figure 3 shows the first two, which are the paper's. */
-static const contender searches[] = {
-    {"none", "No Prior", PAGE_ORANGE},
-    {"paper", "Policy Prior", PAGE_GREEN},
-    {"unfiltered", "no KS filter", PAGE_PURPLE},
-    {"random", "random", PAGE_GREY},
-    {"worlds", "worlds", PAGE_BLUE},
-};
-#define CONTENDERS ((int)(sizeof searches / sizeof *searches))
-
-typedef struct {
-    double mean[TRIALS], low[TRIALS], high[TRIALS];
-} curve;
-
-/* The best return so far: its mean over the paper's seeds, and a standard error each way. */
-static curve best_so_far(const setting *s, const char *stage)
-{
-    curve c;
-    sample best = findings(s, stage, "trials", PAPER_CASES, 0);
-    for (int t = 0; t < TRIALS; t++) {
-        sample now = findings(s, stage, "trials", PAPER_CASES, t);
-        for (int i = 0; i < best.count; i++)
-            best.values[i] = fmax(best.values[i], now.values[i]);
-        spread over_seeds = spread_of(best.values, best.count, 1);
-        c.mean[t] = over_seeds.mean;
-        c.low[t] = over_seeds.mean - over_seeds.sd / sqrt(best.count);
-        c.high[t] = over_seeds.mean + over_seeds.sd / sqrt(best.count);
-    }
-    return c;
-}
 
 static void write_panel(FILE *out, const setting *s, const plot_frame *frame,
                         const plot_series *series, int count)
@@ -49,17 +10,18 @@ static void write_panel(FILE *out, const setting *s, const plot_frame *frame,
     fputs("</figure>\n", out);
 }
 
+/* The first `contenders` kinds of search, of which the first two are the paper's. */
 static void write_search(FILE *out, const setting *s, int contenders)
 {
-    curve curves[CONTENDERS];
-    plot_series series[2 * CONTENDERS + 1];
-    for (int i = 0; i < contenders; i++) {
-        const contender *c = &searches[i];
-        curves[i] = best_so_far(s, c->stage);
-        series[i] = (plot_series){
-            PLOT_BAND, c->colour, NULL, TRIALS, .low = curves[i].low, .high = curves[i].high};
-        series[contenders + i] =
-            (plot_series){PLOT_LINE, c->colour, c->label, TRIALS, .y = curves[i].mean};
+    search_curve curves[SEARCHES];
+    plot_series series[2 * SEARCHES + 1];
+    for (int kind = 0; kind < contenders; kind++) {
+        double values[SEEDS * TRIALS];
+        for (int i = 0; i < s->plan->seeds * TRIALS; i++)
+            values[i] =
+                record_element(&s->record, search_names[kind], "trials", i / TRIALS, i % TRIALS);
+        protocol_trace(values, s->plan->seeds, (search_kind)kind, &curves[kind], &series[kind],
+                       &series[contenders + kind]);
     }
     sample dr = findings(s, "dr", "jump_start", PAPER_CASES, MILESTONES - 1);
     double level = spread_of(dr.values, dr.count, 1).mean;
@@ -85,41 +47,34 @@ static void write_training(FILE *out, const setting *s)
     write_panel(out, s, &frame, &line, 1);
 }
 
-static void begin_figure(FILE *out, int number, const char *title, const char *caption, int columns)
-{
-    page_printf(out,
-                "<section id='figure%d'><h2>Figure %d: %s</h2><p class='note'>%s</p>"
-                "<div class='grid' style='margin-top:12px;grid-template-columns:"
-                "repeat(auto-fill,minmax(min(100%%,%dpx),1fr))'>\n",
-                number, number, title, caption, 840 / columns);
-}
-
 void figures_write(FILE *out, const setting *settings, int count)
 {
     const setting *end = settings + count;
     page_begin(out, "The locomotion study", "Paper 1's figures, made again on MuJoCo");
 
-    begin_figure(out, 3, "the policy prior, with five parameters",
-                 "The best trial so far at the paper's true θ: the mean over the seeds, and its "
-                 "standard error. The dashed line is DR's jump start after training on.",
-                 3);
+    protocol_begin_figure(
+        out, 3, "the policy prior, with five parameters",
+        "The best trial so far at the paper's true θ: the mean over the seeds, and its "
+        "standard error. The dashed line is DR's jump start after training on.",
+        3);
     for (const setting *s = settings; s < end; s++)
         if (s->task.latents == 5)
             write_search(out, s, 2);
-    fputs("</div></section>\n", out);
+    protocol_end_figure(out);
 
-    begin_figure(out, 4, "every search, in every setting",
-                 "As in Figure 3. The best of many trials is partly luck, so it can exceed the "
-                 "jump start on fresh episodes.",
-                 2);
+    protocol_begin_figure(
+        out, 4, "every search, in every setting",
+        "As in Figure 3. The best of many trials is partly luck, so it can exceed the "
+        "jump start on fresh episodes.",
+        2);
     for (const setting *s = settings; s < end; s++)
-        write_search(out, s, CONTENDERS);
-    fputs("</div></section>\n", out);
+        write_search(out, s, SEARCH_RANDOM + 1);
+    protocol_end_figure(out);
 
-    begin_figure(out, 9, "training the universal policies",
-                 "The mean return of training episodes, which have exploration noise.", 2);
+    protocol_begin_figure(out, 9, "training the universal policies",
+                          "The mean return of training episodes, which have exploration noise.", 2);
     for (const setting *s = settings; s < end; s++)
         write_training(out, s);
-    fputs("</div></section>\n", out);
+    protocol_end_figure(out);
     page_end(out);
 }

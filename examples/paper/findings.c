@@ -3,16 +3,10 @@
 
 sample findings(const setting *s, const char *method, const char *field, case_set cases, int index)
 {
-    const json_t *each_case = json_object_get(record_get(&s->record, method), field);
     int first = cases == PAPER_CASES ? 0 : s->plan->seeds;
     sample found = {cases == PAPER_CASES ? s->plan->seeds : s->plan->worlds, {0}};
-    for (int i = 0; i < found.count; i++) {
-        const json_t *array = json_array_get(each_case, first + i);
-        double values[TRIALS];
-        int size = (int)json_array_size(array), count = size >= 1 && size <= TRIALS ? size : 1;
-        record_reals(&s->record, array, values, count);
-        found.values[i] = values[index < count ? index : count - 1];
-    }
+    for (int i = 0; i < found.count; i++)
+        found.values[i] = record_element(&s->record, method, field, first + i, index);
     return found;
 }
 

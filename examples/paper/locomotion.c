@@ -43,48 +43,31 @@ static const plan quick_plan = {
 static const char *const setting_names[SETTINGS + 1] = {"hopper2", "hopper5",  "walker2",
                                                         "walker5", "cheetah2", "cheetah5"};
 
-static const char *folder;
-
-typedef struct {
-    char text[PATH_MAX];
-} path;
-
-static path path_of(const setting *s, const char *ending)
+static record_path path_of(const setting *s, const char *ending)
 {
-    path p;
-    snprintf(p.text, sizeof p.text, "%s/%s%s", folder, s->name, ending);
-    return p;
+    return record_beside(&s->record, ending);
 }
 
-static void open_setting(setting *s, const plan *p, int index)
+static void open_setting(setting *s, const char *folder, const plan *p, int index)
 {
     *s = (setting){setting_names[index], p, .task = task_default()};
     s->task.env = envs_robot_name(index / 2);
     s->task.latents = index % 2 ? 5 : 2;
     task_complete(&s->task);
     s->task.config.max_steps = p->episode_steps;
-    record_open(&s->record, path_of(s, ".json").text,
+    record_open(&s->record, folder, s->name,
                 json_pack("{ss sI si}", "setting", s->name, "steps", (json_int_t)p->steps,
                           "episode_steps", p->episode_steps));
-}
-
-/* Whether a stage has yet to run. If so, says that it is starting. */
-static bool begin(const setting *s, const char *stage)
-{
-    if (record_get(&s->record, stage))
-        return false;
-    cli_note("%s: %s", s->name, stage);
-    return true;
 }
 
 /* ---- The universal policy ---- */
 
 static void train_policy(setting *s)
 {
-    if (!begin(s, "training"))
+    if (!record_begin(&s->record, "training"))
         return;
     training trained;
-    path file = path_of(s, ".upn");
+    record_path file = path_of(s, ".upn");
     train(&s->task, s->plan->steps, file.text, &trained);
     record_put(&s->record, "training",
                json_pack("{sI sf so so}", "steps", (json_int_t)trained.stats.steps, "return",
@@ -92,12 +75,12 @@ static void train_policy(setting *s)
                          record_array(trained.curve_steps, trained.points), "curve_returns",
                          record_array(trained.curve_returns, trained.points)));
     train_forget(file.text);
-    upn_policy_destroy(trained.policy);
+    agent_destroy(trained.agent);
 }
 
-static void build_prior(setting *s, const upn_policy *policy)
+static void build_prior(setting *s, agent policy)
 {
-    if (!begin(s, "prior"))
+    if (!record_begin(&s->record, "prior"))
         return;
     prior built;
     prior_size size = s->task.latents == 2 ? s->plan->small_prior : s->plan->large_prior;
@@ -112,24 +95,27 @@ static void run_searches(setting *s)
 {
     task recorded;
     train_policy(s);
-    upn_policy *policy = task_load(path_of(s, ".upn").text, &recorded);
-    if (begin(s, "simulated_truth"))
+    agent trained = task_load(path_of(s, ".upn").text, &recorded);
+    const upn_policy *policy = trained.policy;
+    if (recorded.env != s->task.env || recorded.latents != s->task.latents)
+        cli_fail("%s is not a policy for %s", path_of(s, ".upn").text, s->name);
+    if (record_begin(&s->record, "simulated_truth"))
         record_put(&s->record, "simulated_truth", simulate(s, policy, false));
-    if (begin(s, "simulated_wrong"))
+    if (record_begin(&s->record, "simulated_wrong"))
         record_put(&s->record, "simulated_wrong", simulate(s, policy, true));
-    if (begin(s, "truth"))
+    if (record_begin(&s->record, "truth"))
         record_put(&s->record, "truth", transfer_directly(s, policy));
 
     table returns;
     fault why;
-    build_prior(s, policy);
+    build_prior(s, trained);
     cli_check(table_read(path_of(s, ".csv").text, &returns, &why), &why);
     for (int kind = 0; kind < SEARCHES; kind++)
-        if (begin(s, search_names[kind]))
+        if (record_begin(&s->record, search_names[kind]))
             record_put(&s->record, search_names[kind],
                        transfer_search(s, policy, &returns, (search_kind)kind));
     table_free(&returns);
-    upn_policy_destroy(policy);
+    agent_destroy(trained);
 }
 
 /* ---- The baselines ---- */
@@ -148,7 +134,7 @@ static stage_name stage_of(const baseline *b, const char *part, int number)
     return name;
 }
 
-static path file_of(const setting *s, const char *stage)
+static record_path file_of(const setting *s, const char *stage)
 {
     char ending[80];
     snprintf(ending, sizeof ending, "-%s", stage);
@@ -177,7 +163,7 @@ static void tune(setting *s, const baseline *b)
     for (int i = 0; i < BASELINE_RECIPES; i++) {
         const recipe *r = &b->recipes[i];
         stage_name stage = stage_of(b, "tuning", i + 1);
-        if (!begin(s, stage.text))
+        if (!record_begin(&s->record, stage.text))
             continue;
         pupil p = train_pupil(s, b, r, s->plan->tuning_steps, 101, stage.text);
         double rates[ADAPT_GAINS], scores[ADAPT_GAINS];
@@ -215,7 +201,7 @@ static const recipe *best_recipe(const setting *tuned, const baseline *b, double
 static void run_baseline(setting *s, setting *hopper5, const baseline *b)
 {
     tune(hopper5, b);
-    if (!begin(s, b->name))
+    if (!record_begin(&s->record, b->name))
         return;
     double adapt_rate;
     const recipe *r = best_recipe(hopper5, b, &adapt_rate);
@@ -257,7 +243,7 @@ void command_locomotion(int argc, char **argv)
     static const char *const parts[] = {"searches", "dr", "maml", NULL};
     static setting settings[SETTINGS];
     static plan p;
-    const char *page = NULL;
+    const char *folder = NULL, *page = NULL;
     long long steps = 0;
     int only = -1, part = -1;
     bool quick = false;
@@ -276,20 +262,12 @@ void command_locomotion(int argc, char **argv)
         {0},
     };
     cli_parse(argc, argv, args);
-    if (team_workers()->ranks > 1)
-        cli_misuse("a study is one process; to share it out, give each process an --only");
-    if (!*folder || strlen(folder) > PATH_MAX - 128)
-        cli_misuse("the folder's name is empty or too long");
     p = quick ? quick_plan : full_plan;
     p.steps = steps ? steps : p.steps;
 
-    fault why;
-    path usual_page;
-    snprintf(usual_page.text, sizeof usual_page.text, "%s/figures.html", folder);
-    page = page ? page : usual_page.text;
-    cli_check(file_make_folder(folder, &why) && file_check_writable(page, &why), &why);
+    record_path figures = record_prepare(folder, page, "figures.html");
     for (int i = 0; i < SETTINGS; i++)
-        open_setting(&settings[i], &p, i);
+        open_setting(&settings[i], folder, &p, i);
 
     int first = only < 0 ? 0 : only, count = only < 0 ? SETTINGS : 1;
     for (int i = first; i < first + count; i++) {
@@ -302,7 +280,7 @@ void command_locomotion(int argc, char **argv)
     if (part < 0) {
         tables_print(settings + first, count);
         fflush(stdout);
-        write_figures(page, settings + first, count);
+        write_figures(figures.text, settings + first, count);
     }
     for (int i = 0; i < SETTINGS; i++)
         record_close(&settings[i].record);

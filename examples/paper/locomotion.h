@@ -5,15 +5,12 @@
 #include <stdio.h>
 
 #include "paper/baseline.h"
+#include "paper/protocol.h"
 #include "paper/record.h"
 #include "upn/commands.h"
 
 #define SETTINGS 6    /* three robots, each with 2 and with 5 parameters */
-#define TRIALS 20     /* in a search */
-#define MILESTONES 3  /* a search is judged after 5, 10 and 20 trials */
 #define MAX_CASES 200 /* the most values that are ever averaged */
-
-extern const int milestones[MILESTONES];
 
 /* The size of each part of the study. */
 typedef struct {
@@ -33,15 +30,6 @@ typedef struct {
     record record;
 } setting;
 
-/* What the study's random streams are for. */
-enum {
-    FOR_REAL_WORLDS = FOR_STUDIES + 1,
-    FOR_TUNING_WORLDS,
-    FOR_SIMULATED_WORLDS,
-    FOR_WRONG_THETAS,
-    FOR_RANDOM_SEARCH
-};
-
 void command_locomotion(int argc, char **argv);
 
 /* ---- transfer.c: methods in the real world ----
@@ -49,18 +37,6 @@ void command_locomotion(int argc, char **argv);
  * A case is a true theta and a seed. The first `seeds` cases are the paper's, and the next `worlds`
  * are random. A result holds arrays with an element for each case: "jump_start" and "steps" at the
  * milestones (or just at the end), and for the paper's cases the return of each of the "trials". */
-
-typedef enum {
-    SEARCH_NONE,
-    SEARCH_PAPER,
-    SEARCH_UNFILTERED,
-    SEARCH_WORLDS,
-    SEARCH_RANDOM,
-    SEARCH_CEILING, /* `none` for many trials, in the paper's cases only */
-    SEARCHES
-} search_kind;
-
-extern const char *const search_names[SEARCHES];
 
 json_t *transfer_search(const setting *s, const upn_policy *policy, const table *returns,
                         search_kind kind);

@@ -1,4 +1,5 @@
 /* paper: the papers' experiments, run again. */
+#include "paper/bandits.h"
 #include "paper/locomotion.h"
 #include "upn/team.h"
 
@@ -7,6 +8,9 @@ static const cli_command commands[] = {
      "It prints the tables in Markdown, and draws the figures on a page. Finished stages are kept\n"
      "in DIR and not run again, so after an interruption the same command carries on.\n\n"
      "  paper locomotion examples/trained -o locomotion.html"},
+    {"bandits", command_bandits, "Paper 1's study of Bowling and Basketball.",
+     "It prints and draws as `locomotion` does, and carries on in the same way.\n\n"
+     "  paper bandits examples/trained -o bandits.html"},
     {0},
 };
 

@@ -93,12 +93,12 @@ typedef struct {
     state *state;
     size_t state_bytes;
     float *adapted, *gradient;
-} learner;
+} meta_learner;
 
-static void open_learner(learner *l, const upn_ppo_config *config, double alpha,
+static void open_learner(meta_learner *l, const upn_ppo_config *config, double alpha,
                          const simprior_env *simulator)
 {
-    *l = (learner){*config, alpha, .samples = EPISODES * simulator->max_steps};
+    *l = (meta_learner){*config, alpha, .samples = EPISODES * simulator->max_steps};
     l->config.envs = EPISODES;
     l->config.horizon = simulator->max_steps;
     l->config.minibatch = config->minibatch / WORLDS;
@@ -124,7 +124,7 @@ static void open_learner(learner *l, const upn_ppo_config *config, double alpha,
              config->entropy_weight, alpha);
 }
 
-static void close_learner(learner *l)
+static void close_learner(meta_learner *l)
 {
     for (member *m = l->members; m < l->members + WORLDS; m++) {
         upn_ppo_destroy(m->ppo);
@@ -137,7 +137,7 @@ static void close_learner(learner *l)
 }
 
 /* Draws a world, finds its inner step, and gathers its query samples. */
-static void visit_world(learner *l, member *m, upn_rng *rng)
+static void visit_world(meta_learner *l, member *m, upn_rng *rng)
 {
     float *w = l->state->numbers;
     int weights = l->size.weights;
@@ -155,7 +155,7 @@ static void visit_world(learner *l, member *m, upn_rng *rng)
 }
 
 /* One Adam step, on `count` samples from each world. */
-static void outer_step(learner *l, int first, int count)
+static void outer_step(meta_learner *l, int first, int count)
 {
     float *w = l->state->numbers;
     int weights = l->size.weights;
@@ -182,7 +182,7 @@ static void shuffle(int *order, int count, upn_rng *rng)
     }
 }
 
-static void play_round(learner *l)
+static void play_round(meta_learner *l)
 {
     upn_rng rng = upn_rng_stream(l->config.seed, FOR_STUDIES, (uint64_t)l->state->round);
     for (member *m = l->members; m < l->members + WORLDS; m++)
@@ -198,7 +198,7 @@ static void play_round(learner *l)
     l->state->round++;
 }
 
-static void resume(learner *l, const char *path)
+static void resume(meta_learner *l, const char *path)
 {
     char *bytes;
     size_t size;
@@ -215,7 +215,7 @@ static void resume(learner *l, const char *path)
 static float *train_maml(const upn_ppo_config *config, double alpha, const simprior_env *simulator,
                          const char *path)
 {
-    learner l;
+    meta_learner l;
     fault why;
     checkpoint_path checkpoint = train_checkpoint(path);
     open_learner(&l, config, alpha, simulator);

@@ -1,10 +1,12 @@
 #include "paper/record.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "common/cli.h"
 #include "common/file.h"
+#include "upn/team.h"
 
 #define FORMAT 1
 
@@ -20,9 +22,41 @@ static void load(record *r)
                  format > FORMAT ? "is from a newer version" : "is not the record of a study");
 }
 
-void record_open(record *r, const char *path, json_t *plan)
+record_path record_prepare(const char *folder, const char *page, const char *usual)
 {
-    snprintf(r->path, sizeof r->path, "%s", path);
+    if (team_workers()->ranks > 1)
+        cli_misuse("a study is one process; to share it out, give each process an --only");
+    if (!*folder || strlen(folder) > PATH_MAX - 128 || (page && strlen(page) >= PATH_MAX))
+        cli_misuse("the folder's name is empty, or a name is too long");
+    fault why;
+    record_path path;
+    snprintf(path.text, sizeof path.text, "%s%s%s", page ? page : folder, page ? "" : "/",
+             page ? "" : usual);
+    cli_check(file_make_folder(folder, &why) && file_check_writable(path.text, &why), &why);
+    return path;
+}
+
+record_path record_beside(const record *r, const char *ending)
+{
+    record_path path;
+    snprintf(path.text, sizeof path.text, "%s/%s%s", r->folder, r->name, ending);
+    return path;
+}
+
+bool record_begin(const record *r, const char *stage)
+{
+    if (record_get(r, stage))
+        return false;
+    cli_note("%s: %s", r->name, stage);
+    return true;
+}
+
+void record_open(record *r, const char *folder, const char *name, json_t *plan)
+{
+    const char *path = r->path;
+    r->folder = folder;
+    r->name = name;
+    memcpy(r->path, record_beside(r, ".json").text, sizeof r->path);
     if (access(path, F_OK) != 0) {
         r->stages = json_pack("{si so}", "format", FORMAT, "plan", plan);
         return;
@@ -85,4 +119,21 @@ void record_reals(const record *r, const json_t *array, double *values, int coun
     }
     if (!whole)
         cli_fail("%s is damaged: a result lacks some of its numbers", r->path);
+}
+
+void record_append(json_t *result, const char *field, const double *values, int count)
+{
+    if (!json_object_get(result, field))
+        json_object_set_new(result, field, json_array());
+    json_array_append_new(json_object_get(result, field), record_array(values, count));
+}
+
+double record_element(const record *r, const char *stage, const char *field, int which, int index)
+{
+    const json_t *array = json_array_get(json_object_get(record_get(r, stage), field), which);
+    size_t last = json_array_size(array) - 1;
+    const json_t *element = json_array_get(array, (size_t)index < last ? (size_t)index : last);
+    if (!json_is_number(element))
+        cli_fail("%s is damaged: a result lacks some of its numbers", r->path);
+    return json_number_value(element);
 }

@@ -9,13 +9,27 @@
 #include <jansson.h>
 
 typedef struct {
+    const char *folder, *name;
     char path[PATH_MAX];
     json_t *stages;
 } record;
 
-/* Opens the file, or starts one. It is refused unless it was made under this `plan`, which the
- * call takes over. */
-void record_open(record *r, const char *path, json_t *plan);
+typedef struct {
+    char text[PATH_MAX];
+} record_path;
+
+/* Makes a study's folder. Returns where its figures go: to `page`, or else to `usual` in there. */
+record_path record_prepare(const char *folder, const char *page, const char *usual);
+
+/* Opens FOLDER/NAME.json, or starts it. It is refused unless it was made under this `plan`, which
+ * the call takes over. */
+void record_open(record *r, const char *folder, const char *name, json_t *plan);
+
+/* FOLDER/NAME with another ending. */
+record_path record_beside(const record *r, const char *ending);
+
+/* Whether a stage has yet to run. If so, says that it is starting. */
+bool record_begin(const record *r, const char *stage);
 void record_close(record *r);
 
 /* NULL if the stage has not finished. */
@@ -28,5 +42,9 @@ void record_put(record *r, const char *stage, json_t *result);
 /* An array of numbers, and back. `record_reals` fails unless there are `count` of them. */
 json_t *record_array(const double *values, int count);
 void record_reals(const record *r, const json_t *array, double *values, int count);
+
+/* A result's field holds such an array for each case. An index past the end gives the last number. */
+void record_append(json_t *result, const char *field, const double *values, int count);
+double record_element(const record *r, const char *stage, const char *field, int which, int index);
 
 #endif

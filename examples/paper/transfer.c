@@ -8,11 +8,6 @@
 #include "upn/progress.h"
 #include "upn/team.h"
 
-const int milestones[MILESTONES] = {5, 10, TRIALS};
-const char *const search_names[] = {"none", "paper", "unfiltered", "worlds", "random", "ceiling"};
-
-static const uint64_t paper_seeds[] = {50, 100, 150, 500, 1000};
-
 /* ---- The real world ---- */
 
 typedef struct {
@@ -91,11 +86,6 @@ typedef struct {
 
 typedef outcome attempt(site *real, int index, const void *method);
 
-static void note(json_t *result, const char *field, const double *values, int count)
-{
-    json_array_append_new(json_object_get(result, field), record_array(values, count));
-}
-
 static json_t *each_case(const setting *s, int cases, attempt *run, const void *method)
 {
     site real;
@@ -105,10 +95,10 @@ static json_t *each_case(const setting *s, int cases, attempt *run, const void *
     for (int index = 0; index < cases; index++) {
         enter_case(&real, index);
         outcome o = run(&real, index, method);
-        note(result, "jump_start", o.jump_start, o.milestones);
-        note(result, "steps", o.steps, o.milestones);
+        record_append(result, "jump_start", o.jump_start, o.milestones);
+        record_append(result, "steps", o.steps, o.milestones);
         if (index < s->plan->seeds && o.trials > 0)
-            note(result, "trials", o.returns, o.trials);
+            record_append(result, "trials", o.returns, o.trials);
         progress_update(&bar, index + 1, "");
     }
     progress_finish(&bar);
@@ -121,22 +111,12 @@ static json_t *each_case(const setting *s, int cases, attempt *run, const void *
 typedef struct {
     const upn_policy *policy;
     search_kind kind;
-    gpbo_config config;
+    search_plan plan;
 } searcher;
 
 typedef struct {
     double theta[ENVS_MAX_PARAMS], value;
 } trial;
-
-static gpbo_search *start_model(gpbo_config config, uint64_t seed)
-{
-    gpbo_search *model;
-    gpbo_error error;
-    config.seed = seed;
-    if (gpbo_create(&config, &model, &error) != GPBO_OK)
-        cli_fail("%s", error.message);
-    return model;
-}
 
 /* Runs the model's choice of setting, or with no model a random one. */
 static trial try_once(site *real, upn_evaluator *robot, gpbo_search *model, upn_rng *rng)
@@ -179,7 +159,7 @@ static outcome attempt_search(site *real, int index, const void *method)
     const int *ends = ceiling ? &real->setting->plan->ceiling_trials : milestones;
     outcome o = {.milestones = ceiling ? 1 : MILESTONES, .trials = ceiling ? 0 : TRIALS};
 
-    gpbo_search *model = how->kind == SEARCH_RANDOM ? NULL : start_model(how->config, real->seed);
+    gpbo_search *model = how->kind == SEARCH_RANDOM ? NULL : protocol_start(&how->plan, real->seed);
     upn_evaluator *robot = open_evaluator(how->policy, &real->env);
     upn_rng rng = {arena_seed(real->seed, FOR_RANDOM_SEARCH, index)};
     trial *trials = cli_alloc((size_t)ends[o.milestones - 1], sizeof *trials);
@@ -206,29 +186,13 @@ static outcome attempt_search(site *real, int index, const void *method)
 json_t *transfer_search(const setting *s, const upn_policy *policy, const table *returns,
                         search_kind kind)
 {
-    const task *t = &s->task;
-    searcher how = {policy, kind, gpbo_default_config(t->latents, t->low, t->high)};
-    method_filter filter = {0};
-    fault why;
-    if (kind == SEARCH_PAPER || kind == SEARCH_WORLDS) {
-        gpbo_method method = kind == SEARCH_PAPER ? GPBO_METHOD_PAPER : GPBO_METHOD_WORLDS;
-        cli_check(method_configure(&how.config, method, returns, &filter, &why), &why);
-    } else if (kind == SEARCH_UNFILTERED) {
-        how.config.method = GPBO_METHOD_PAPER;
-        cli_check(method_filter_rows(&how.config.prior, returns, 0, &filter, &why), &why);
-    }
-
-    // What `worlds` learns from the table is the same in every case.
-    gpbo_search *first = start_model(how.config, 0);
-    gpbo_constants constants = gpbo_get_constants(first);
-    how.config.table.constants = &constants;
-    gpbo_destroy(first);
-
+    searcher how = {.policy = policy, kind};
+    protocol_plan(&how.plan, &s->task, returns, kind);
     int cases = s->plan->seeds + (kind == SEARCH_CEILING ? 0 : s->plan->worlds);
     json_t *result = each_case(s, cases, attempt_search, &how);
     if (kind == SEARCH_PAPER)
-        json_object_set_new(result, "kept", json_integer(filter.kept));
-    method_release(&filter);
+        json_object_set_new(result, "kept", json_integer(how.plan.filter.kept));
+    method_release(&how.plan.filter);
     return result;
 }
 

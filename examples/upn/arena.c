@@ -43,7 +43,7 @@ score arena_score(const arena *a, const double *theta, const double *world, int 
     double drawn[BATCH][ENVS_MAX_PARAMS], squares = 0;
     upn_episode episodes[BATCH];
     upn_result results[BATCH];
-    score total = {0};
+    score total = {.count = count};
     progress bar = progress_start("playing", 0, count);
 
     for (int first = 0; first < count; first += BATCH) {

@@ -32,7 +32,7 @@ void arena_close(arena *a);
 
 typedef struct {
     double mean, sd, steps; /* the return's mean and deviation, and the mean length */
-    int diverged;
+    int diverged, count;
 } score;
 
 /* Plays `count` episodes from fresh starts. With no `world`, each has physics of its own, drawn

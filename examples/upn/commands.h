@@ -6,6 +6,7 @@
 
 #include "common/method.h"
 #include "common/table.h"
+#include "upn/progress.h"
 #include "upn/reality.h"
 #include "upn/task.h"
 
@@ -31,8 +32,10 @@ void command_info(int argc, char **argv);
 
 /* ---- train.c ---- */
 
+/* In a game a step is an attempt, the return is the AUCCESS on the validation fold in simulation,
+ * and the curve is of loss against updates. */
 typedef struct {
-    upn_policy *policy; /* the caller destroys it */
+    agent agent; /* the caller destroys it */
     upn_stats stats;
     double seconds; /* in this process */
     int64_t resumed_at;
@@ -46,7 +49,7 @@ cli_arg train_steps_flag(long long *steps); /* also sets the default */
  * until train_forget, so that an interruption in a later stage does not cost the training. */
 void train(const task *t, long long steps, const char *path, training *out);
 
-/* The middle of `train`, for other configs. It sets all of `out` but the policy. */
+/* The middle of `train`, for other configs. It sets all of `out` but the agent. */
 upn_ppo_config train_config(const task *t, long long steps);
 upn_ppo *train_ppo(const upn_ppo_config *config, const simprior_env *env, const char *path,
                    training *out);
@@ -60,15 +63,37 @@ void train_forget(const char *path);
 void train_print(const training *result, const char *path);
 json_t *train_json(const training *result);
 
+/* What the two learners share: finding a checkpoint, and iterating with one kept up to date.
+ * train_to_the_end returns false if it was interrupted. */
+typedef struct {
+    void *self;
+    bool (*iterate)(void *self);
+    const void *(*checkpoint)(void *self, size_t *size);
+} learner;
+
+bool train_can_resume(const char *checkpoint);
+void train_check_start(upn_status status, bool resuming, const upn_error *error);
+bool train_to_the_end(learner l, const char *checkpoint);
+
+/* ---- train_game.c ---- */
+
+upn_dqn_config train_game_config(const task *t, long long attempts);
+
+/* The middle of `train`, for a game. `record` is the text that the ranker keeps. */
+void train_ranker(const task *t, long long attempts, const char *record, const char *path,
+                  training *out);
+
 /* ---- prior.c ---- */
 
 typedef struct {
     int points, worlds;
 } prior_size;
 
-cli_arg prior_points_flag(prior_size *size); /* these also set the defaults */
+cli_arg prior_points_flag(prior_size *size);
 cli_arg prior_worlds_flag(prior_size *size);
-void prior_check_size(prior_size size);
+
+/* Gives a size that is still 0 its default, and exits if the table would be too large. */
+void prior_complete_size(prior_size *size, const task *t);
 
 typedef struct {
     table table;
@@ -78,8 +103,8 @@ typedef struct {
 } prior;
 
 /* Builds and saves the table. */
-void prior_build(const upn_policy *policy, const task *t, prior_size size, uint64_t seed,
-                 const char *path, prior *out);
+void prior_build(agent a, const task *t, prior_size size, uint64_t seed, const char *path,
+                 prior *out);
 void prior_free(prior *p);
 void prior_print(const prior *p, const char *path);
 json_t *prior_json(const prior *p);

@@ -25,7 +25,7 @@ static gpbo_result follow(search *s, const report_search *plan, uint64_t fresh_s
         jump_starts[stage] =
             best.trial >= 0 && best.trial == before
                 ? jump_starts[stage - 1]
-                : reality_score(s->real, best.params, plan->episodes, fresh_seed).mean;
+                : reality_score(s->real, best.params, JUMP_START_EPISODES, fresh_seed).mean;
     }
     return best;
 }
@@ -38,8 +38,9 @@ void contest_hold(contest *c, const reality *real, const table *returns, int sea
     for (; stages < CONTEST_STAGES - 1 && early_stages[stages] < trials; stages++)
         c->stage_trials[stages] = early_stages[stages];
     c->stage_trials[stages++] = trials;
-    c->results = (report_search){searches, trials, stages,     c->stage_trials, JUMP_START_EPISODES,
-                                 METHODS,  2,      c->methods, c->references};
+    c->results =
+        (report_search){searches, trials, stages,     c->stage_trials, reality_jump_start(t),
+                        METHODS,  2,      c->methods, c->references};
     c->returns = cli_alloc((size_t)METHODS * searches * trials, sizeof(double));
     c->jump_starts = cli_alloc((size_t)METHODS * searches * stages, sizeof(double));
 
@@ -75,7 +76,7 @@ static spread summarise(const report_search *r, int method, int stage)
     return spread_of(r->methods[method].jump_starts + stage, r->searches, (size_t)r->stages);
 }
 
-void contest_print(const contest *c)
+void contest_print(const contest *c, int decimals)
 {
     const report_search *r = &c->results;
     printf("\nJump start in the real world: mean (sd) over %d searches\n%-22s", r->searches, "");
@@ -85,11 +86,12 @@ void contest_print(const contest *c)
         printf("\n  %-20s", r->methods[m].name);
         for (int stage = 0; stage < r->stages; stage++) {
             spread s = summarise(r, m, stage);
-            printf("%8.0f (%3.0f)", s.mean, s.sd);
+            printf("%*.*f (%3.*f)", decimals ? 9 - decimals : 8, decimals, s.mean, decimals, s.sd);
         }
     }
     for (int i = 0; i < r->reference_count; i++)
-        printf("\n  %-20s%8.0f", r->references[i].name, r->references[i].jump_start);
+        printf("\n  %-20s%*.*f", r->references[i].name, decimals ? 9 - decimals : 8, decimals,
+               r->references[i].jump_start);
     puts("\n");
 }
 

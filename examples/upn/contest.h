@@ -21,7 +21,7 @@ typedef struct {
 
 void contest_hold(contest *c, const reality *real, const table *returns, int searches, int trials,
                   uint64_t seed);
-void contest_print(const contest *c);
+void contest_print(const contest *c, int decimals);
 json_t *contest_json(const contest *c);
 void contest_free(contest *c);
 

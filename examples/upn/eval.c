@@ -6,9 +6,11 @@
 #include "upn/commands.h"
 #include "upn/team.h"
 
-static score in_simulation(const upn_policy *policy, const task *t, int episodes, uint64_t seed)
+static score in_simulation(agent policy, const task *t, int episodes, uint64_t seed)
 {
-    arena a = arena_open(policy, &t->config);
+    if (t->game)
+        return court_simulate(policy.ranker, t->env, ENVS_TEST, episodes, seed);
+    arena a = arena_open(policy.policy, &t->config);
     score result = arena_score(&a, NULL, NULL, episodes, seed);
     arena_close(&a);
     return result;
@@ -51,7 +53,7 @@ void command_eval(int argc, char **argv)
     task t;
     reality real;
     double setting[ENVS_MAX_PARAMS];
-    upn_policy *policy = task_load(path, &t);
+    agent policy = task_load(path, &t);
     if (at.count > 0)
         task_require_theta(&t, path);
     reality_describe(&real, &t, &flags);
@@ -66,11 +68,11 @@ void command_eval(int argc, char **argv)
     } else {
         result = in_simulation(policy, &t, episodes, seed);
     }
-    upn_policy_destroy(policy);
+    agent_destroy(policy);
 
     if (json) {
         cli_print_json(json_pack("{sf sf si sf si ss?}", "return", result.mean, "sd", result.sd,
-                                 "episodes", episodes, "length", result.steps, "diverged",
+                                 "episodes", result.count, "length", result.steps, "diverged",
                                  result.diverged, "real", in_reality ? real.effect : NULL));
         return;
     }
@@ -78,15 +80,20 @@ void command_eval(int argc, char **argv)
         printf("Real world (%s): ", real.effect);
         task_print_setting(&t, real.physical);
     } else {
-        puts("Simulation, with new physics in each episode");
+        printf("Simulation, with new physics in each %s\n", t.game ? "task" : "episode");
     }
     if (at.count > 0) {
         printf("The policy is told: ");
         task_print_setting(&t, setting);
     }
-    printf(
-        "Return %.0f, with a standard error of %.0f, over %d episodes of %.0f steps on average\n",
-        result.mean, result.sd / sqrt(episodes), episodes, result.steps);
+    if (t.game)
+        printf("AUCCESS %.3f, with a standard error of %.3f, over %d test tasks of %.1f attempts "
+               "on average\n",
+               result.mean, result.sd / sqrt(result.count), result.count, result.steps);
+    else
+        printf("Return %.0f, with a standard error of %.0f, over %d episodes of %.0f steps on "
+               "average\n",
+               result.mean, result.sd / sqrt(episodes), episodes, result.steps);
     if (result.diverged > 0)
         printf("The simulation diverged in %d episodes, which earned nothing.\n", result.diverged);
 }

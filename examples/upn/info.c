@@ -3,26 +3,61 @@
 
 #include "upn/commands.h"
 
-static json_t *info_json(const task *t, const upn_policy_info *info)
+static json_t *widths_json(const int *widths, int count)
 {
-    json_t *result = task_to_json(t), *hidden = json_array();
-    for (int l = 0; l < info->hidden_layers; l++)
-        json_array_append_new(hidden, json_integer(info->hidden[l]));
-    json_object_update_new(result, json_pack("{sI si si so}", "steps", (json_int_t)info->steps,
-                                             "observations", info->obs_dim, "actions",
-                                             info->action_dim, "hidden", hidden));
-    return result;
+    json_t *array = json_array();
+    for (int l = 0; l < count; l++)
+        json_array_append_new(array, json_integer(widths[l]));
+    return array;
 }
 
-static void info_print(const task *t, const upn_policy_info *info)
+static json_t *net_json(agent a)
+{
+    if (a.policy) {
+        upn_policy_info info = upn_policy_describe(a.policy);
+        return json_pack("{sI si si so}", "steps", (json_int_t)info.steps, "observations",
+                         info.obs_dim, "actions", info.action_dim, "hidden",
+                         widths_json(info.hidden, info.hidden_layers));
+    }
+    upn_ranker_info info = upn_ranker_describe(a.ranker);
+    return json_pack("{sI sI si so si so si}", "steps", (json_int_t)info.attempts, "updates",
+                     (json_int_t)info.updates, "picture", info.size, "stages",
+                     widths_json(info.shape.width, info.shape.stages), "actions", info.action_dim,
+                     "hidden", widths_json(info.shape.hidden, info.shape.hidden_layers), "weights",
+                     info.parameters);
+}
+
+static void print_policy(const upn_policy *policy)
+{
+    upn_policy_info info = upn_policy_describe(policy);
+    printf("%lld steps\nNetwork      %d observations + %d parameters", (long long)info.steps,
+           info.obs_dim, info.theta_dim);
+    for (int l = 0; l < info.hidden_layers; l++)
+        printf(" -> %d", info.hidden[l]);
+    printf(" -> %d actions\n", info.action_dim);
+}
+
+static void print_ranker(const upn_ranker *ranker)
+{
+    upn_ranker_info info = upn_ranker_describe(ranker);
+    printf("%lld attempts, %lld updates\nNetwork      %d x %d picture", (long long)info.attempts,
+           (long long)info.updates, info.size, info.size);
+    for (int l = 0; l < info.shape.stages; l++)
+        printf(" -> %d", (int)info.shape.width[l]);
+    printf(", with an action and %d parameters", info.theta_dim);
+    for (int l = 0; l < info.shape.hidden_layers; l++)
+        printf(" -> %d", (int)info.shape.hidden[l]);
+    printf(" -> a score; %d weights\n", info.parameters);
+}
+
+static void info_print(const task *t, agent a)
 {
     printf("Environment  %s\n", t->env);
-    printf("Training     %s, %lld steps, seed %llu\n", algorithm_names[t->algo],
-           (long long)info->steps, (unsigned long long)t->seed);
-    printf("Network      %d observations + %d parameters", info->obs_dim, info->theta_dim);
-    for (int l = 0; l < info->hidden_layers; l++)
-        printf(" -> %d", info->hidden[l]);
-    printf(" -> %d actions\n", info->action_dim);
+    printf("Training     %s, seed %llu, ", algorithm_names[t->algo], (unsigned long long)t->seed);
+    if (a.policy)
+        print_policy(a.policy);
+    else
+        print_ranker(a.ranker);
     for (int i = 0; i < t->latents; i++)
         printf("%-12s %-12s %g to %g\n", i ? "" : "Parameters", t->names[i], t->low[i], t->high[i]);
 }
@@ -35,11 +70,13 @@ void command_info(int argc, char **argv)
     cli_parse(argc, argv, args);
 
     task t;
-    upn_policy *policy = task_load(path, &t);
-    upn_policy_info info = upn_policy_describe(policy);
-    if (json)
-        cli_print_json(info_json(&t, &info));
-    else
-        info_print(&t, &info);
-    upn_policy_destroy(policy);
+    agent a = task_load(path, &t);
+    if (json) {
+        json_t *result = task_to_json(&t);
+        json_object_update_new(result, net_json(a));
+        cli_print_json(result);
+    } else {
+        info_print(&t, a);
+    }
+    agent_destroy(a);
 }

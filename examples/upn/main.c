@@ -17,7 +17,7 @@ static const cli_command commands[] = {
      "Given a table and no --method, it searches by `worlds` and also shows how the other two\n"
      "methods fare with the same trials and seed.\n\n"
      "  upn search hopper.upn --prior hopper.csv --trials 5"},
-    {"eval", command_eval, "Measure a policy's mean return.",
+    {"eval", command_eval, "Measure a policy's mean return, or its AUCCESS in a game.",
      "Each episode has new simulated physics. With any of --truth, --real and --at, all run in "
      "the\n"
      "stand-in real world. The policy is told the true physics, except where --at says "

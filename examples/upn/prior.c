@@ -18,6 +18,17 @@ static double rounded(double value)
     return strtod(text, NULL);
 }
 
+/* A game's default design is the paper's: a 10 x 10 grid of settings, and nine worlds. */
+static const prior_size paper_design = {100, 9};
+
+static double *grid(int levels, double low, double high)
+{
+    double *points = cli_alloc((size_t)levels * levels * 2, sizeof *points);
+    ksp_grid(2, (double[]){low, low}, (double[]){high, high}, levels * levels,
+             (int[]){levels, levels}, points, NULL);
+    return points;
+}
+
 static double *draw(int count, int dims, const double *low, const double *high, uint64_t seed)
 {
     double *points = cli_alloc((size_t)count * dims, sizeof *points);
@@ -28,10 +39,15 @@ static double *draw(int count, int dims, const double *low, const double *high, 
 }
 
 /* Y[n, e] = the return of setting n in world e. All settings meet a world from the same start. */
-static void fill(const arena *a, const double *thetas, const double *worlds, uint64_t seed,
+static void fill(const upn_policy *policy, const task *t, const double *worlds, uint64_t seed,
                  prior *out)
 {
     table *y = &out->table;
+    arena a = arena_open(policy, &t->config);
+    double *thetas = cli_alloc((size_t)y->rows * y->dims, sizeof *thetas);
+    for (int n = 0; n < y->rows; n++)
+        task_to_unit(t, y->settings + n * y->dims, thetas + n * y->dims);
+
     int cells = y->rows * y->worlds, batch = EPISODES_A_WORKER * team_worker_count();
     upn_episode *episodes = cli_alloc((size_t)batch, sizeof *episodes);
     upn_result *results = cli_alloc((size_t)batch, sizeof *results);
@@ -41,10 +57,10 @@ static void fill(const arena *a, const double *thetas, const double *worlds, uin
         int count = cells - first < batch ? cells - first : batch;
         for (int i = 0; i < count; i++) {
             int n = (first + i) / y->worlds, e = (first + i) % y->worlds;
-            episodes[i] = (upn_episode){thetas + n * y->dims, worlds + e * a->env.theta_dim,
+            episodes[i] = (upn_episode){thetas + n * y->dims, worlds + e * y->dims,
                                         arena_seed(seed, FOR_PRIOR_STARTS, e)};
         }
-        upn_evaluate(a->evaluator, episodes, count, results);
+        upn_evaluate(a.evaluator, episodes, count, results);
         for (int i = 0; i < count; i++) {
             y->returns[first + i] = rounded(results[i].total_reward);
             out->diverged += results[i].diverged;
@@ -54,31 +70,62 @@ static void fill(const arena *a, const double *thetas, const double *worlds, uin
     out->seconds = progress_finish(&bar);
     free(results);
     free(episodes);
+    free(thetas);
+    arena_close(&a);
 }
 
-void prior_build(const upn_policy *policy, const task *t, prior_size size, uint64_t seed,
-                 const char *path, prior *out)
+/* A cell is what a trial would give: the AUCCESS on the validation fold, at low fidelity. */
+static void fill_game(const upn_ranker *ranker, const game_terms *game, const double *worlds,
+                      prior *out)
+{
+    table *y = &out->table;
+    playbook *book = playbook_open(ranker, game->name, ENVS_VALIDATION);
+    progress bar = progress_start("ranking", 0, y->rows);
+    for (int n = 0; n < y->rows; n++) {
+        playbook_ranking(book, y->settings + 2 * n);
+        progress_update(&bar, n + 1, "");
+    }
+    out->seconds = progress_finish(&bar);
+
+    bar = progress_start("prior", 0, y->rows * y->worlds);
+    for (int e = 0; e < y->worlds; e++) {
+        venue world = venue_open(game->name, 1, ENVS_VALIDATION, worlds + 2 * e);
+        for (int n = 0; n < y->rows; n++) {
+            const upn_choice *ranking = playbook_ranking(book, y->settings + 2 * n);
+            y->returns[n * y->worlds + e] =
+                rounded(venue_play(&world, ranking, game->trial_attempts).mean);
+            progress_update(&bar, e * y->rows + n + 1, "");
+        }
+        venue_close(&world);
+    }
+    out->seconds += progress_finish(&bar);
+    playbook_close(book);
+}
+
+void prior_build(agent a, const task *t, prior_size size, uint64_t seed, const char *path,
+                 prior *out)
 {
     *out = (prior){.table = {.rows = size.points, .dims = t->latents, .worlds = size.worlds}};
     table *y = &out->table;
     memcpy(y->names, t->names, y->dims * sizeof *y->names);
     y->returns = cli_alloc((size_t)y->rows * y->worlds, sizeof *y->returns);
 
-    // Settings and worlds are both uniform over the ranges.
-    y->settings = draw(y->rows, y->dims, t->low, t->high, arena_seed(seed, FOR_PRIOR_SETTINGS, 0));
-    double *thetas = cli_alloc((size_t)y->rows * y->dims, sizeof *thetas);
+    // But for that design, settings and worlds are uniform over the ranges.
+    y->settings =
+        t->game && y->rows == paper_design.points
+            ? grid(10, 0, 1)
+            : draw(y->rows, y->dims, t->low, t->high, arena_seed(seed, FOR_PRIOR_SETTINGS, 0));
+    double *worlds =
+        t->game && y->worlds == paper_design.worlds
+            ? grid(3, 0.2, 0.8)
+            : draw(y->worlds, y->dims, NULL, NULL, arena_seed(seed, FOR_PRIOR_WORLDS, 0));
     for (int i = 0; i < y->rows * y->dims; i++)
         y->settings[i] = rounded(y->settings[i]);
-    for (int n = 0; n < y->rows; n++)
-        task_to_unit(t, y->settings + n * y->dims, thetas + n * y->dims);
-    arena a = arena_open(policy, &t->config);
-    double *worlds =
-        draw(y->worlds, a.env.theta_dim, NULL, NULL, arena_seed(seed, FOR_PRIOR_WORLDS, 0));
-
-    fill(&a, thetas, worlds, seed, out);
+    if (t->game)
+        fill_game(a.ranker, t->game, worlds, out);
+    else
+        fill(a.policy, t, worlds, seed, out);
     free(worlds);
-    free(thetas);
-    arena_close(&a);
 
     // The file keeps every row; the filter's verdicts are for the user to see.
     fault why;
@@ -116,10 +163,10 @@ json_t *prior_json(const prior *p)
 
 cli_arg prior_points_flag(prior_size *size)
 {
-    size->points = 250;
+    size->points = 0;
     return (cli_arg){"--points",
                      "N",
-                     "settings of the policy in the prior (default 250)",
+                     "settings of the policy in the prior (default 250; in a game, a grid of 100)",
                      .integer = &size->points,
                      .low = 1,
                      .high = GPBO_MAX_ROWS};
@@ -127,20 +174,23 @@ cli_arg prior_points_flag(prior_size *size)
 
 cli_arg prior_worlds_flag(prior_size *size)
 {
-    size->worlds = 100;
+    size->worlds = 0;
     return (cli_arg){"--worlds",
                      "E",
-                     "simulated worlds in the prior (default 100)",
+                     "simulated worlds in the prior (default 100; in a game, a grid of 9)",
                      .integer = &size->worlds,
                      .low = 1,
                      .high = GPBO_MAX_WORLDS};
 }
 
-void prior_check_size(prior_size size)
+void prior_complete_size(prior_size *size, const task *t)
 {
-    if (size.points * (size.worlds + TABLE_MAX_PARAMS) > TABLE_MAX_CELLS)
+    prior_size usual = t->game ? paper_design : (prior_size){250, 100};
+    size->points = size->points ? size->points : usual.points;
+    size->worlds = size->worlds ? size->worlds : usual.worlds;
+    if (size->points * (size->worlds + TABLE_MAX_PARAMS) > TABLE_MAX_CELLS)
         cli_misuse("--points %d and --worlds %d make a table past the limit of %d cells",
-                   size.points, size.worlds, TABLE_MAX_CELLS);
+                   size->points, size->worlds, TABLE_MAX_CELLS);
 }
 
 void command_prior(int argc, char **argv)
@@ -161,15 +211,15 @@ void command_prior(int argc, char **argv)
         {0},
     };
     cli_parse(argc, argv, args);
-    prior_check_size(size);
     if (file_same(path, policy_path))
         cli_misuse("the table would replace the policy, %s", policy_path);
     fault why;
     cli_check(file_check_writable(path, &why), &why);
 
     task t;
-    upn_policy *policy = task_load(policy_path, &t);
+    agent policy = task_load(policy_path, &t);
     task_require_theta(&t, policy_path);
+    prior_complete_size(&size, &t);
     prior result;
     prior_build(policy, &t, size, seed, path, &result);
     if (json)
@@ -177,5 +227,5 @@ void command_prior(int argc, char **argv)
     else
         prior_print(&result, path);
     prior_free(&result);
-    upn_policy_destroy(policy);
+    agent_destroy(policy);
 }

@@ -27,7 +27,7 @@ static double *allocate(size_t count)
 // A return, or its spread, to the precision that suits a return as large as `size`.
 static page_digits rounded(double value, double size)
 {
-    double steps = fabs(size) >= 100 ? 1 : fabs(size) >= 1 ? 100 : 0;
+    double steps = fabs(size) >= 100 ? 1 : fabs(size) >= 1 ? 100 : fabs(size) >= 0.01 ? 1000 : 0;
     return page_number(steps > 0 ? round(value * steps) / steps : value);
 }
 
@@ -72,8 +72,8 @@ static void write_tiles(FILE *out, const report *run)
     fputs("<div class='tiles'>\n", out);
     page_tile(out, "Unknown parameters", page_number(run->dim).text, "which the search sets");
     if (run->training.steps > 0)
-        page_tile(out, "Training steps", page_number(run->training.steps).text,
-                  duration(run->training.seconds).text);
+        page_tile(out, run->training.of_loss ? "Training attempts" : "Training steps",
+                  page_number(run->training.steps).text, duration(run->training.seconds).text);
     if (table->rows > 0) {
         snprintf(value, sizeof value, "%d × %d", table->rows, table->worlds);
         snprintf(detail, sizeof detail, "settings × worlds, %s", duration(run->prior.seconds).text);
@@ -120,11 +120,16 @@ static void write_training(FILE *out, const report_training *training)
                          .count = training->count,
                          .x = training->at,
                          .y = training->returns};
+    if (training->of_loss)
+        frame = (plot_frame){{.label = "Updates"}, {.label = "Training loss"}, .height = 200};
     fputs("<figure>", out);
     plot_chart(out, &frame, &curve, 1);
-    end_figure(out,
-               "The mean return of recent training episodes, each in a freshly drawn world and "
-               "with exploration noise.");
+    end_figure(
+        out, training->of_loss
+                 ? "Cross-entropy on batches of simulated attempts, half of which solved their "
+                   "task. A guess scores 0.69."
+                 : "The mean return of recent training episodes, each in a freshly drawn world and "
+                   "with exploration noise.");
 }
 
 /* ---- The search ---- */
@@ -294,9 +299,9 @@ static int write_search(FILE *out, const report_search *search)
         if (plot_search(out, search, JUMP_START))
             return -1;
         page_printf(out,
-                    "<figcaption>The setting that a search would recommend by then, tried afresh "
-                    "for %d episodes.%s</figcaption></figure>\n",
-                    search->episodes, spreads);
+                    "<figcaption>The setting that a search would recommend by then, judged by the "
+                    "%s.%s</figcaption></figure>\n",
+                    search->measure, spreads);
     }
     fputs("</div>\n", out);
     if (search->stages > 0)
@@ -439,6 +444,8 @@ int report_write(FILE *out, const report *run)
     write_tiles(out, run);
     if (run->before.frames > 0 || run->after.frames > 0)
         animation_write(out, &run->before, &run->after);
+    if (run->attempts[0].film)
+        replay_write(out, &run->attempts[0], &run->attempts[1]);
     if (has_search(&run->search) && write_search(out, &run->search))
         return -1;
 

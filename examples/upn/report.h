@@ -9,6 +9,7 @@
 
 #include "animation.h"
 #include "ksprior.h"
+#include "replay.h"
 
 typedef struct {
     const char *name;
@@ -21,6 +22,7 @@ typedef struct {
     int count;             /* points on the curve */
     const double *at;      /* count: steps so far */
     const double *returns; /* count: mean return of recent episodes; NaN before any has ended */
+    int of_loss;           /* those two are updates and a ranker's loss, instead */
 } report_training;
 
 typedef struct {
@@ -46,7 +48,7 @@ typedef struct {
     int searches, trials; /* the same for every method */
     int stages;
     const int *stage_trials; /* stages: the trials after which jump starts were taken, as {5, 20} */
-    int episodes;            /* behind each jump start */
+    const char *measure;     /* what a jump start is: "mean return of 100 fresh episodes" */
     int method_count, reference_count;
     const report_method *methods;
     const report_reference *references; /* the first is also drawn on the chart */
@@ -60,7 +62,8 @@ typedef struct {
     report_training training;
     report_prior prior;
     report_search search;
-    animation_clip before, after; /* both in the real world */
+    animation_clip before, after; /* a robot in the real world, */
+    replay_clip attempts[2];      /* or a game there: before and after */
 } report;
 
 /* Returns 0, or -1 with errno set if memory ran out or a write failed. */

@@ -28,6 +28,40 @@ static void prepare(const char *folder, outputs *paths)
               &why);
 }
 
+/* What the animation shows: a setting before the search, and after it. */
+typedef struct {
+    char details[2][128];
+    envs_film films[2];
+} footage;
+
+static void add_footage(report *page, footage *f, const reality *real, const contest *searched,
+                        uint64_t seed)
+{
+    const char *titles[2] = {"Before the search", "After the search"};
+    const double *settings[2] = {searched->middle, searched->found};
+    animation_clip *clips[2] = {&page->before, &page->after};
+    for (int i = 0; i < 2; i++) {
+        char *detail = f->details[i];
+        int used = i == 0
+                       ? sprintf(detail, "the middle of each range; ")
+                       : sprintf(detail, "as found by worlds in %d trials; ", page->search.trials);
+        size_t room = sizeof f->details[i] - (size_t)used;
+        if (real->task->game) {
+            int solved_at = reality_film_attempt(real, settings[i], &f->films[i]);
+            snprintf(detail + used, room,
+                     solved_at ? "solved at attempt %d" : "unsolved after %d attempts",
+                     solved_at ? solved_at : COURT_ATTEMPTS);
+            page->attempts[i] = (replay_clip){titles[i], detail, &f->films[i]};
+        } else {
+            double total_reward;
+            *clips[i] = reality_film(real, settings[i], seed, &total_reward);
+            snprintf(detail + used, room, "return %.0f", total_reward);
+            clips[i]->title = titles[i];
+            clips[i]->detail = detail;
+        }
+    }
+}
+
 static void write_report(const char *path, const reality *real, const training *trained,
                          const prior *built, const contest *searched, uint64_t seed)
 {
@@ -36,26 +70,20 @@ static void write_report(const char *path, const reality *real, const training *
     for (int i = 0; i < t->latents; i++)
         parameters[i] = (report_parameter){t->names[i], t->low[i], t->high[i], real->physical[i]};
 
-    double returns[2];
-    char details[2][96];
     report page = {
         .environment = t->env,
-        .real_world = envs_world_effect(real->effect),
+        .real_world = real->description,
         .dim = t->latents,
         .parameters = parameters,
         .training = {(double)trained->stats.steps, trained->resumed_at ? 0 : trained->seconds,
-                     trained->points, trained->curve_steps, trained->curve_returns},
+                     trained->points, trained->curve_steps, trained->curve_returns,
+                     t->game != NULL},
         .prior = {ksp_get_table(built->filtered), ksp_default_config(1, 1, 1).threshold,
                   built->seconds},
         .search = searched->results,
-        .before = reality_film(real, searched->middle, seed, &returns[0]),
-        .after = reality_film(real, searched->found, seed, &returns[1]),
     };
-    snprintf(details[0], sizeof details[0], "the middle of each range; return %.0f", returns[0]);
-    snprintf(details[1], sizeof details[1], "as found by worlds in %d trials; return %.0f",
-             page.search.trials, returns[1]);
-    page.before.title = "Before the search", page.before.detail = details[0];
-    page.after.title = "After the search", page.after.detail = details[1];
+    footage filmed;
+    add_footage(&page, &filmed, real, searched, seed);
 
     fault why;
     file_draft draft;
@@ -100,7 +128,7 @@ void command_run(int argc, char **argv)
     reality real;
     outputs paths;
     task_complete(&t);
-    prior_check_size(size);
+    prior_complete_size(&size, &t);
     reality_describe(&real, &t, &flags);
     prepare(folder, &paths);
 
@@ -111,13 +139,13 @@ void command_run(int argc, char **argv)
     fflush(stdout);
 
     prior built;
-    prior_build(trained.policy, &t, size, t.seed, paths.table, &built);
+    prior_build(trained.agent, &t, size, t.seed, paths.table, &built);
     if (!json)
         prior_print(&built, paths.table);
     fflush(stdout);
 
     contest searched;
-    reality_open(&real, trained.policy);
+    reality_open(&real, trained.agent);
     contest_hold(&searched, &real, &built.table, searches, trials, t.seed);
     if (team_is_leader())
         write_report(paths.report, &real, &trained, &built, &searched, t.seed);
@@ -128,11 +156,11 @@ void command_run(int argc, char **argv)
                                  prior_json(&built), "search", contest_json(&searched), "report",
                                  paths.report));
     } else {
-        contest_print(&searched);
+        contest_print(&searched, t.decimals);
         printf("Wrote %s\n", paths.report);
     }
     contest_free(&searched);
     reality_close(&real);
     prior_free(&built);
-    upn_policy_destroy(trained.policy);
+    agent_destroy(trained.agent);
 }

@@ -34,7 +34,7 @@ double search_try(search *s, double *setting)
 {
     gpbo_error error;
     check(gpbo_ask(s->model, setting, &error), &error);
-    double value = reality_trial(s->real, setting, s->seed).total_reward;
+    double value = reality_trial(s->real, setting, s->seed);
     check(gpbo_tell(s->model, setting, value, &error), &error);
     return value;
 }
@@ -124,26 +124,27 @@ static void print_text(const reality *real, const outcome *outcomes, int count)
 {
     const task *t = real->task;
     const outcome *o = &outcomes[0];
+    int digits = t->decimals;
     printf("Real world (%s): ", real->effect);
     task_print_setting(t, real->physical);
     printf("\ntrial  return  setting chosen by `%s`\n", method_names[o->method]);
     for (int i = 0; i < o->count; i++) {
-        printf("%5d %7.0f  ", i + 1, o->trials[i].value);
+        printf("%5d %7.*f  ", i + 1, digits, o->trials[i].value);
         task_print_setting(t, o->trials[i].setting);
     }
 
     printf("\nBest: ");
     task_print_setting(t, o->best.params);
-    printf("Predicted %.0f, give or take %.0f; one more trial is expected to gain %.0f.\n",
-           o->best.predicted, o->best.sd, o->best.expected_gain);
+    printf("Predicted %.*f, give or take %.*f; one more trial is expected to gain %.*f.\n", digits,
+           o->best.predicted, digits, o->best.sd, digits, o->best.expected_gain);
     if (o->best.fell_back)
         puts("No simulated world fits the trials, so the search went by the trials alone.");
 
-    printf("\nJump start, the mean return of %d fresh episodes at the best setting:\n",
-           JUMP_START_EPISODES);
+    printf("\nJump start, the %s at the best setting:\n", reality_jump_start(t));
     for (int i = 0; i < count; i++)
-        printf("  %-7s %5.0f  (sd of an episode %.0f)\n", method_names[outcomes[i].method],
-               outcomes[i].jump_start.mean, outcomes[i].jump_start.sd);
+        printf("  %-7s %5.*f  (sd of %s %.*f)\n", method_names[outcomes[i].method], digits,
+               outcomes[i].jump_start.mean, t->game ? "a task" : "an episode", digits,
+               outcomes[i].jump_start.sd);
 }
 
 /* The table must be about this policy's parameters, in their physical units. */
@@ -188,7 +189,7 @@ void command_search(int argc, char **argv)
     task t;
     reality real;
     table returns = {0};
-    upn_policy *policy = task_load(policy_path, &t);
+    agent policy = task_load(policy_path, &t);
     task_require_theta(&t, policy_path);
     reality_describe(&real, &t, &flags);
     if (table_path)
@@ -213,5 +214,5 @@ void command_search(int argc, char **argv)
         free(outcomes[i].trials);
     table_free(&returns);
     reality_close(&real);
-    upn_policy_destroy(policy);
+    agent_destroy(policy);
 }

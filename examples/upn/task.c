@@ -1,38 +1,65 @@
 #include "upn/task.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "common/name.h"
 
+#define UNSET INT_MIN
+
 const char *const algorithm_names[] = {[ALGO_UPN] = "upn", [ALGO_DR] = "dr", NULL};
 
 task task_default(void)
 {
-    return (task){.latents = 5, .algo = ALGO_UPN, .seed = 1};
+    return (task){.latents = UNSET, .algo = ALGO_UPN, .seed = 1};
 }
 
 cli_arg task_env_flag(task *t)
 {
-    return (cli_arg){"--env", "NAME", "the robot: hopper, walker or cheetah", .text = &t->env,
-                     .required = true};
+    return (cli_arg){"--env", "NAME",
+                     "a robot (hopper, walker, cheetah) or a game (bowling, basketball)",
+                     .text = &t->env, .required = true};
 }
 
 cli_arg task_latents_flag(task *t)
 {
-    return (cli_arg){"--latents", "2|5", "how many physics parameters vary (default 5)",
+    return (cli_arg){"--latents", "2|5",
+                     "how many physics parameters vary (default 5; a game has 2)",
                      .integer = &t->latents};
 }
 
-static bool find_robot(task *t, envs_error *error)
+static bool find_game(task *t, fault *why)
 {
-    if (envs_robot(t->env, t->latents, &t->config, error) != ENVS_OK)
-        return false;
+    static const char *const names[] = {"friction", "restitution"};
+    t->env = t->game->name;
+    t->decimals = 3;
+    t->latents = t->latents == UNSET ? 2 : t->latents;
+    for (int i = 0; i < 2; i++) {
+        t->names[i] = names[i];
+        t->low[i] = 0;
+        t->high[i] = 1;
+    }
+    return t->latents == 2 || FAULT(why, "%s has 2 latents, not %d", t->env, t->latents);
+}
 
-    // From here on the name is envs.h's own, which lasts.
-    for (int i = 0; envs_robot_name(i); i++)
-        if (strcmp(t->env, envs_robot_name(i)) == 0)
-            t->env = envs_robot_name(i);
+/* From here on the name is one that lasts. */
+static bool find_environment(task *t, fault *why)
+{
+    t->decimals = 0;
+    t->game = court_terms(t->env);
+    if (t->game)
+        return find_game(t, why);
+
+    int robot = 0;
+    while (envs_robot_name(robot) && strcmp(t->env, envs_robot_name(robot)) != 0)
+        robot++;
+    envs_error error;
+    t->latents = t->latents == UNSET ? 5 : t->latents;
+    if (envs_robot(t->env, t->latents, &t->config, &error) != ENVS_OK)
+        return FAULT(why, "%s%s", error.message,
+                     envs_robot_name(robot) ? "" : "; or a game: bowling, basketball");
+    t->env = envs_robot_name(robot);
     for (int i = 0; i < t->latents; i++) {
         t->names[i] = t->config.params[i].name;
         t->low[i] = t->config.params[i].lo;
@@ -43,9 +70,9 @@ static bool find_robot(task *t, envs_error *error)
 
 void task_complete(task *t)
 {
-    envs_error error;
-    if (!find_robot(t, &error))
-        cli_misuse("%s", error.message);
+    fault why;
+    if (!find_environment(t, &why))
+        cli_misuse("%s", why.message);
 }
 
 static json_t *ranges_json(const task *t)
@@ -69,7 +96,6 @@ static bool read_record(json_t *record, task *t, fault *why)
     const char *algo;
     json_int_t seed;
     json_t *recorded;
-    envs_error error;
     if (json_unpack(record, "{ss si ss sI so}", "env", &t->env, "latents", &t->latents, "algo",
                     &algo, "seed", &seed, "params", &recorded) != 0)
         return FAULT(why, "it does not record one of this tool's environments");
@@ -77,8 +103,8 @@ static bool read_record(json_t *record, task *t, fault *why)
     t->algo = name_find(algo, algorithm_names, ALGO_DR + 1);
     if (t->algo < 0)
         return FAULT(why, "it was trained by '%s', which this version does not know", algo);
-    if (!find_robot(t, &error))
-        return FAULT(why, "%s", error.message);
+    if (!find_environment(t, why))
+        return false;
 
     json_t *ranges = ranges_json(t);
     bool same = json_equal(ranges, recorded);
@@ -86,25 +112,45 @@ static bool read_record(json_t *record, task *t, fault *why)
     return same || FAULT(why, "its parameters are not those of this version's %s", t->env);
 }
 
-upn_policy *task_load(const char *path, task *t)
+static bool holds_a_ranker(const char *path)
 {
-    upn_policy *policy;
+    char magic[9] = "";
+    FILE *file = fopen(path, "rb");
+    bool ranker = file && fread(magic, 8, 1, file) == 1 && strcmp(magic, "UPN-RANK") == 0;
+    if (file)
+        fclose(file);
+    return ranker;
+}
+
+agent task_load(const char *path, task *t)
+{
+    agent a = {0};
     upn_error error;
-    if (upn_policy_load(path, &policy, &error) != UPN_OK)
+    if (holds_a_ranker(path) ? upn_ranker_load(path, &a.ranker, &error)
+                             : upn_policy_load(path, &a.policy, &error))
         cli_fail("%s", error.message);
+    const char *text = a.ranker ? upn_ranker_describe(a.ranker).environment
+                                : upn_policy_describe(a.policy).environment;
+    int theta_dim = a.ranker ? upn_ranker_describe(a.ranker).theta_dim
+                             : upn_policy_describe(a.policy).theta_dim;
 
     fault why;
-    upn_policy_info info = upn_policy_describe(policy);
-    json_t *record = json_loads(info.environment, 0, NULL);
+    json_t *record = json_loads(text, 0, NULL);
     bool ok = read_record(record, t, &why);
     json_decref(record);
-    if (ok && info.theta_dim != (t->algo == ALGO_DR ? 0 : t->latents))
+    if (ok && (theta_dim != (t->algo == ALGO_DR ? 0 : t->latents) || !t->game != !a.ranker))
         ok = FAULT(&why, "its net does not fit the environment that it records");
     if (!ok) {
-        upn_policy_destroy(policy);
+        agent_destroy(a);
         cli_fail("%s: %s", path, why.message);
     }
-    return policy;
+    return a;
+}
+
+void agent_destroy(agent a)
+{
+    upn_policy_destroy(a.policy);
+    upn_ranker_destroy(a.ranker);
 }
 
 void task_require_theta(const task *t, const char *path)
@@ -116,7 +162,7 @@ void task_require_theta(const task *t, const char *path)
 void task_to_unit(const task *t, const double *setting, double *theta)
 {
     for (int i = 0; i < t->latents; i++)
-        theta[i] = envs_to_unit(&t->config.params[i], setting[i]);
+        theta[i] = (setting[i] - t->low[i]) / (t->high[i] - t->low[i]);
 }
 
 json_t *task_setting_json(const task *t, const double *setting)

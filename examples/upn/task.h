@@ -1,4 +1,4 @@
-/* What a policy is for: a robot and the parameters that vary. A policy's file records it as JSON,
+/* What a policy is for: a robot or a game, and the parameters that vary. A policy's file records it as JSON,
  *
  *     {"env": "hopper", "latents": 2, "algo": "upn", "seed": 1,
  *      "params": [{"name": "friction", "low": 0.2, "high": 1.0}, ...]} */
@@ -6,8 +6,7 @@
 #define UPN_TASK_H
 
 #include "common/cli.h"
-#include "envs.h"
-#include "upn.h"
+#include "upn/court.h"
 
 typedef enum {
     ALGO_UPN,
@@ -21,8 +20,11 @@ typedef struct {
     int algo; /* an algorithm */
     uint64_t seed;
 
-    /* The robot, and its parameters in physical units. */
-    envs_config config;
+    const game_terms *game; /* NULL for a robot, */
+    envs_config config;     /* which this describes */
+    int decimals;           /* that a return is worth printing to */
+
+    /* The parameters, in physical units. */
     const char *names[ENVS_MAX_PARAMS];
     double low[ENVS_MAX_PARAMS], high[ENVS_MAX_PARAMS];
 } task;
@@ -35,8 +37,15 @@ void task_complete(task *t);
 
 json_t *task_to_json(const task *t);
 
+/* What a policy's file holds: one of these is NULL. */
+typedef struct {
+    upn_policy *policy; /* for a robot */
+    upn_ranker *ranker; /* for a game */
+} agent;
+
 /* Loads a policy and its task, or exits. */
-upn_policy *task_load(const char *path, task *t);
+agent task_load(const char *path, task *t);
+void agent_destroy(agent a);
 
 /* Exits unless the policy has a theta to tune. */
 void task_require_theta(const task *t, const char *path);

@@ -1,4 +1,4 @@
-/* upn train: PPO, with a checkpoint that survives interruptions. */
+/* upn train: PPO for a robot, with a checkpoint that survives interruptions. */
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,10 +26,10 @@ static void save(const char *path, const void *bytes, size_t size)
         cli_check(file_save(path, bytes, size, &why), &why);
 }
 
-static void save_checkpoint(upn_ppo *ppo, const char *path)
+static void save_checkpoint(learner l, const char *path)
 {
     size_t size;
-    const void *bytes = upn_ppo_bytes(ppo, &size);
+    const void *bytes = l.checkpoint(l.self, &size);
     save(path, bytes, size);
 }
 
@@ -41,20 +41,20 @@ static void note_interruption(int number)
     interrupted = 1;
 }
 
-static upn_ppo *start_or_resume(const upn_ppo_config *config, const simprior_env *env,
-                                const char *checkpoint)
+bool train_can_resume(const char *checkpoint)
 {
-    upn_ppo *ppo;
-    upn_error error;
-    bool resume = team_any(access(checkpoint, F_OK) == 0);
-    upn_status status = resume ? upn_ppo_load(checkpoint, config, env, &ppo, &error)
-                               : upn_ppo_create(config, env, &ppo, &error);
-    if (status != UPN_OK)
-        cli_fail("%s%s", error.message, resume ? "; to start afresh, delete that file" : "");
-    return ppo;
+    fault why;
+    cli_check(file_check_writable(checkpoint, &why), &why);
+    return team_any(access(checkpoint, F_OK) == 0);
 }
 
-static void iterate_to_the_end(upn_ppo *ppo, progress *bar, const char *checkpoint)
+void train_check_start(upn_status status, bool resuming, const upn_error *error)
+{
+    if (status != UPN_OK)
+        cli_fail("%s%s", error->message, resuming ? "; to start afresh, delete that file" : "");
+}
+
+bool train_to_the_end(learner l, const char *checkpoint)
 {
     struct sigaction gently = {.sa_handler = note_interruption, .sa_flags = SA_RESTART}, old[2];
     sigaction(SIGINT, &gently, &old[0]);
@@ -62,43 +62,65 @@ static void iterate_to_the_end(upn_ppo *ppo, progress *bar, const char *checkpoi
 
     double saved = progress_clock();
     bool stop = false;
-    while (!stop && upn_ppo_iterate(ppo)) {
-        upn_stats stats = upn_ppo_stats(ppo);
-        char detail[64];
-        snprintf(detail, sizeof detail, "return %.0f", stats.recent_return);
-        progress_update(bar, (double)stats.steps, detail);
+    while (!stop && l.iterate(l.self)) {
         if (progress_clock() - saved > CHECKPOINT_SECONDS) {
-            save_checkpoint(ppo, checkpoint);
+            save_checkpoint(l, checkpoint);
             saved = progress_clock();
         }
         stop = team_any(interrupted);
     }
-    save_checkpoint(ppo, checkpoint);
+    save_checkpoint(l, checkpoint);
 
     // No rank may exit before the leader has saved.
-    if (team_any(interrupted)) {
-        progress_finish(bar);
-        cli_fail("interrupted after %lld steps; the same command carries on from %s",
-                 (long long)upn_ppo_stats(ppo).steps, checkpoint);
-    }
+    if (team_any(interrupted))
+        return false;
     sigaction(SIGINT, &old[0], NULL);
     sigaction(SIGTERM, &old[1], NULL);
+    return true;
+}
+
+typedef struct {
+    upn_ppo *ppo;
+    progress bar;
+} session;
+
+static bool iterate(void *self)
+{
+    session *s = self;
+    if (!upn_ppo_iterate(s->ppo))
+        return false;
+    upn_stats stats = upn_ppo_stats(s->ppo);
+    char detail[64];
+    snprintf(detail, sizeof detail, "return %.0f", stats.recent_return);
+    progress_update(&s->bar, (double)stats.steps, detail);
+    return true;
+}
+
+static const void *checkpoint_bytes(void *self, size_t *size)
+{
+    return upn_ppo_bytes(((session *)self)->ppo, size);
 }
 
 upn_ppo *train_ppo(const upn_ppo_config *config, const simprior_env *env, const char *path,
                    training *out)
 {
-    fault why;
+    upn_ppo *ppo;
+    upn_error error;
     checkpoint_path checkpoint = train_checkpoint(path);
-    cli_check(file_check_writable(checkpoint.text, &why), &why);
-    upn_ppo *ppo = start_or_resume(config, env, checkpoint.text);
+    bool resume = train_can_resume(checkpoint.text);
+    train_check_start(resume ? upn_ppo_load(checkpoint.text, config, env, &ppo, &error)
+                             : upn_ppo_create(config, env, &ppo, &error),
+                      resume, &error);
     upn_stats before = upn_ppo_stats(ppo);
     if (before.steps > 0 && team_is_leader())
         cli_note("carrying on from step %lld", (long long)before.steps);
 
-    progress bar = progress_start("training", (double)before.steps, (double)before.total_steps);
-    iterate_to_the_end(ppo, &bar, checkpoint.text);
-    out->seconds = progress_finish(&bar);
+    session s = {ppo, progress_start("training", (double)before.steps, (double)before.total_steps)};
+    bool finished = train_to_the_end((learner){&s, iterate, checkpoint_bytes}, checkpoint.text);
+    out->seconds = progress_finish(&s.bar);
+    if (!finished)
+        cli_fail("interrupted after %lld steps; the same command carries on from %s",
+                 (long long)upn_ppo_stats(ppo).steps, checkpoint.text);
     out->resumed_at = before.steps;
     out->stats = upn_ppo_stats(ppo);
     out->points = upn_ppo_curve(ppo, out->curve_steps, out->curve_returns);
@@ -130,29 +152,37 @@ upn_ppo_config train_config(const task *t, long long steps)
     return config;
 }
 
+static void train_policy(const task *t, long long steps, const char *record, const char *path,
+                         training *out)
+{
+    upn_ppo_config config = train_config(t, steps);
+    config.environment = record;
+    envs_task *simulator = arena_simulator(&t->config);
+    simprior_env env = envs_episodic(simulator);
+    upn_ppo *ppo = train_ppo(&config, &env, path, out);
+
+    upn_error error;
+    if (upn_policy_copy(upn_ppo_policy(ppo), &out->agent.policy, &error) != UPN_OK)
+        cli_fail("%s", error.message);
+    upn_ppo_destroy(ppo);
+    envs_destroy(simulator);
+}
+
 void train(const task *t, long long steps, const char *path, training *out)
 {
     fault why;
     cli_check(file_check_writable(path, &why), &why);
     json_t *record = task_to_json(t);
     char *text = json_dumps(record, 0);
-    upn_ppo_config config = train_config(t, steps);
-    config.environment = text;
-
-    envs_task *simulator = arena_simulator(&t->config);
-    simprior_env env = envs_episodic(simulator);
-    upn_ppo *ppo = train_ppo(&config, &env, path, out);
-    free(text);
     json_decref(record);
+    out->agent = (agent){0};
+    (t->game ? train_ranker : train_policy)(t, steps, text, path, out);
+    free(text);
 
     size_t size;
-    upn_error error;
-    const void *bytes = upn_policy_bytes(upn_ppo_policy(ppo), &size);
+    const void *bytes = t->game ? upn_ranker_bytes(out->agent.ranker, &size)
+                                : upn_policy_bytes(out->agent.policy, &size);
     save(path, bytes, size);
-    if (upn_policy_copy(upn_ppo_policy(ppo), &out->policy, &error) != UPN_OK)
-        cli_fail("%s", error.message);
-    upn_ppo_destroy(ppo);
-    envs_destroy(simulator);
 }
 
 void train_forget(const char *path)
@@ -164,6 +194,12 @@ void train_forget(const char *path)
 void train_print(const training *result, const char *path)
 {
     const upn_stats *stats = &result->stats;
+    if (result->agent.ranker) {
+        printf("Trained on %lld attempts in %.0f s; over all physics, the validation tasks' "
+               "AUCCESS is %.3f. Wrote %s\n",
+               (long long)stats->steps, result->seconds, stats->recent_return, path);
+        return;
+    }
     printf("Trained %lld steps", (long long)stats->steps);
     if (result->resumed_at > 0)
         printf(", the last %lld", (long long)(stats->steps - result->resumed_at));
@@ -186,8 +222,12 @@ json_t *train_json(const training *result)
 cli_arg train_steps_flag(long long *steps)
 {
     *steps = upn_ppo_default_config().steps;
-    return (cli_arg){"--steps",      "N",      "simulated steps to train for (default 4e6)",
-                     .count = steps, .low = 1, .high = 1e12};
+    return (cli_arg){"--steps",
+                     "N",
+                     "simulated steps to train for, or attempts at a game (default 4e6)",
+                     .count = steps,
+                     .low = 1,
+                     .high = 1e12};
 }
 
 void command_train(int argc, char **argv)
@@ -218,5 +258,5 @@ void command_train(int argc, char **argv)
         cli_print_json(train_json(&result));
     else
         train_print(&result, path);
-    upn_policy_destroy(result.policy);
+    agent_destroy(result.agent);
 }

@@ -1,0 +1,95 @@
+/* Paper 1's study of Bowling and Basketball. docs/bandits.md gives the protocol and the results.
+ *
+ * A result holds arrays with an element for each case, seeds varying fastest: "jump_start" and
+ * "steps" at the milestones or just at the end, and for a search the value of each of its "trials". */
+#ifndef PAPER_BANDITS_H
+#define PAPER_BANDITS_H
+
+#include <stdio.h>
+
+#include "paper/protocol.h"
+#include "paper/record.h"
+#include "upn/commands.h"
+
+#define GAMES 2
+#define MAX_TRUTHS 10
+
+/* The size of each part of the study. */
+typedef struct {
+    long long attempts; /* of training */
+    prior_size prior;
+    int levels;                          /* of each parameter, among a search's candidates */
+    int truths, seeds;                   /* a case is one of each */
+    int tuning_truths, recipes, updates; /* of training on */
+    int trajectories[GAMES];             /* that Estimated sees */
+    int actions;      /* the most that a reference may simulate at each task and theta */
+    int blind_worlds; /* at most 64 */
+} bandit_plan;
+
+/* A game, and its results so far. */
+typedef struct {
+    const bandit_plan *plan;
+    task task;
+    record record;
+    double least, most; /* the true restitutions */
+    int trajectories;   /* that Estimated sees */
+    venue test_venues[MAX_TRUTHS];
+} fixture;
+
+void command_bandits(int argc, char **argv);
+
+/* World i of `count`, which cover the game's true frictions and restitutions evenly. */
+void bandits_world(const fixture *f, int i, int count, double *world);
+
+/* Plays a ranking of the test fold at a true theta, and notes its jump start for `cases` cases. */
+void bandits_judge(const fixture *f, int truth, const upn_choice *ranking, int cases,
+                   json_t *result);
+
+/* ---- bandits_search.c ---- */
+
+/* The playbooks are the universal ranker's, for the validation fold and the test fold. */
+json_t *bandits_search(const fixture *f, playbook *trials, playbook *test, const table *returns,
+                       search_kind kind);
+
+/* ---- bandits_rivals.c: DR and Estimated ---- */
+
+/* Fits theta to `count` trajectories of the training tasks, filmed in a world with this damping. */
+void rivals_estimate(const char *game, double damping, const double *world, int count,
+                     double *theta);
+
+/* A ranker, and whether it is told an estimate of theta. */
+typedef struct {
+    const upn_ranker *ranker;
+    bool estimates;
+} rival;
+
+/* The validation fold's AUCCESS after each way of training on, in worlds that no result uses. */
+json_t *rivals_tune(const fixture *f, rival r);
+
+/* Trains on in the best of those ways, for as many real attempts as `paper` made in the same case.
+ * The result also has the "unadapted" jump starts, and each truth's "estimate". */
+json_t *rivals_transfer(const fixture *f, rival r, const json_t *tuning);
+
+/* ---- bandits_references.c: what the games allow, with no net ---- */
+
+#define SURVEY_FRICTIONS 2
+#define SURVEY_RESTITUTIONS 8
+extern const double survey_frictions[SURVEY_FRICTIONS], survey_restitutions[SURVEY_RESTITUTIONS];
+
+/* The share of the test tasks that any action solves, at each friction and restitution above. */
+json_t *references_solvable(const fixture *f, double damping);
+
+json_t *references_random(const fixture *f);
+
+/* Rankings by the simulator's own smoothed outcomes. Each truth gets the best of them. */
+json_t *references_simulator(const fixture *f);
+
+/* Each test task's AUCCESS over many real worlds, by the ranking that suits them all best. */
+json_t *references_blind(const fixture *f);
+
+/* ---- bandits_tables.c and bandits_figures.c ---- */
+
+void bandits_print(const fixture *fixtures, int count);
+void bandits_draw(FILE *out, const fixture *fixtures, const table *priors, int count);
+
+#endif

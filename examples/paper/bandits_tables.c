@@ -1,0 +1,192 @@
+/* The study's tables, in Markdown. The seeds of one true theta are averaged first, so an interval
+ * is over the true thetas. */
+#include "common/spread.h"
+#include "paper/bandits.h"
+
+#define LAST (MILESTONES - 1)
+
+/* Where a row or a column of jump starts comes from. */
+typedef struct {
+    const char *title, *stage, *field;
+    int milestone;
+} source;
+
+static const source methods[] = {
+    {"DR", "dr", "jump_start", LAST},
+    {"Estimated", "estimated", "jump_start", LAST},
+    {"No Prior", "none", "jump_start", LAST},
+    {"Policy Prior", "paper", "jump_start", LAST},
+    {"Policy Prior, no KS filter", "unfiltered", "jump_start", LAST},
+    {"`worlds`", "worlds", "jump_start", LAST},
+    {0},
+};
+enum {
+    DR,
+    ESTIMATED,
+    NO_PRIOR,
+    POLICY_PRIOR,
+    UNFILTERED,
+    WORLDS
+};
+
+static const source references[] = {
+    {"A random ranking", "random", "jump_start", 0},
+    {"The simulator's own ranking, at its best θ", "simulator", "jump_start", 0},
+    {"The universal ranker at the true θ", "truth", "jump_start", 0},
+    {"DR, not trained on", "dr", "unadapted", 0},
+    {"Estimated, not trained on", "estimated", "unadapted", 0},
+    {0},
+};
+
+static source after(int method, int milestone)
+{
+    source s = methods[method];
+    s.milestone = milestone;
+    return s;
+}
+
+/* Of `a`, less `b` if that has a stage. */
+static spread summary(const fixture *f, source a, source b)
+{
+    double means[MAX_TRUTHS] = {0};
+    for (int i = 0; i < f->plan->truths * f->plan->seeds; i++) {
+        double lead = record_element(&f->record, a.stage, a.field, i, a.milestone) -
+                      (b.stage ? record_element(&f->record, b.stage, b.field, i, b.milestone) : 0);
+        means[i / f->plan->seeds] += lead / f->plan->seeds;
+    }
+    return spread_of(means, f->plan->truths, 1);
+}
+
+static const source nothing = {0};
+
+static void print_cell(const fixture *f, source a, source b)
+{
+    spread s = summary(f, a, b);
+    printf(b.stage ? " %+.3f ± %.3f |" : " %.3f ± %.3f |", s.mean, spread_interval(s));
+}
+
+/* Most tables have a column for each game. */
+typedef struct {
+    const fixture *first, *end;
+} games;
+
+static void print_heading(const char *corner, games g)
+{
+    printf("\n\n| %s |", corner);
+    for (const fixture *f = g.first; f < g.end; f++)
+        printf(" %s |", f->task.env);
+    printf("\n|---|");
+    for (const fixture *f = g.first; f < g.end; f++)
+        printf("---|");
+}
+
+static void print_row(const char *title, games g, source a, source b)
+{
+    printf("\n| %s |", title);
+    for (const fixture *f = g.first; f < g.end; f++)
+        print_cell(f, a, b);
+}
+
+static void print_table_1b(games g)
+{
+    const bandit_plan *p = g.first->plan;
+    printf(
+        "### Table Ib\n\nAUCCESS on the test tasks after %d trials, over %d true θ and %d seeds, "
+        "± the 95%% interval.\n\n| |",
+        TRIALS, p->truths, p->seeds);
+    for (const source *m = methods; m->stage; m++)
+        printf(" %s |", m->title);
+    printf("\n|---|");
+    for (const source *m = methods; m->stage; m++)
+        printf("---|");
+    for (const fixture *f = g.first; f < g.end; f++) {
+        printf("\n| %s |", f->task.env);
+        for (const source *m = methods; m->stage; m++)
+            print_cell(f, *m, nothing);
+    }
+
+    print_heading("For reference", g);
+    for (const source *r = references; r->stage; r++)
+        print_row(r->title, g, *r, nothing);
+    printf("\n| The best ranking that ignores θ |");
+    for (const fixture *f = g.first; f < g.end; f++) {
+        double values[COURT_ATTEMPTS];
+        int tasks = f->test_venues[0].bandit.tasks;
+        const json_t *blind = record_get(&f->record, "blind");
+        if (blind) {
+            record_reals(&f->record, blind, values, tasks);
+            printf(" %.3f", spread_of(values, tasks, 1).mean);
+        }
+        printf(" |");
+    }
+    printf("\n| Rows that the KS filter keeps |");
+    for (const fixture *f = g.first; f < g.end; f++)
+        printf(" %d of %d |",
+               (int)json_integer_value(json_object_get(record_get(&f->record, "paper"), "kept")),
+               p->prior.points);
+}
+
+static void print_early_trials(games g)
+{
+    printf("\n\n### Fewer trials, and paired differences");
+    for (int m = 0; m < LAST; m++) {
+        char corner[32];
+        snprintf(corner, sizeof corner, "After %d trials", milestones[m]);
+        print_heading(corner, g);
+        for (int method = NO_PRIOR; method <= WORLDS; method++)
+            print_row(methods[method].title, g, after(method, m), nothing);
+    }
+
+    print_heading("Head to head", g);
+    print_row("`worlds` after 10 trials, less Policy Prior after 20", g, after(WORLDS, 1),
+              methods[POLICY_PRIOR]);
+    printf("\n| The same, as a share of Policy Prior's |");
+    for (const fixture *f = g.first; f < g.end; f++) {
+        double whole = summary(f, methods[POLICY_PRIOR], nothing).mean;
+        if (whole > 0)
+            printf(" %.1f%%", 100 * summary(f, after(WORLDS, 1), nothing).mean / whole);
+        printf(" |");
+    }
+    print_row("`worlds` after 10 trials, less DR", g, after(WORLDS, 1), methods[DR]);
+    print_row("Policy Prior, less No Prior", g, methods[POLICY_PRIOR], methods[NO_PRIOR]);
+    print_row("Policy Prior, less the same with no KS filter", g, methods[POLICY_PRIOR],
+              methods[UNFILTERED]);
+
+    print_heading("Real attempts by the end", g);
+    for (const source *m = methods; m->stage; m++) {
+        printf("\n| %s |", m->title);
+        for (const fixture *f = g.first; f < g.end; f++)
+            printf(" %.0f |", summary(f, (source){NULL, m->stage, "steps", LAST}, nothing).mean);
+    }
+}
+
+static void print_solvable(games g)
+{
+    printf("\n\n### The share of test tasks that any action solves\n\n| Restitution |");
+    for (int e = 0; e < SURVEY_RESTITUTIONS; e++)
+        printf(" %g |", survey_restitutions[e]);
+    printf("\n|---|");
+    for (int e = 0; e < SURVEY_RESTITUTIONS; e++)
+        printf("---|");
+    for (const fixture *f = g.first; f < g.end; f++)
+        for (int row = 0; row < 2 * SURVEY_FRICTIONS; row++) {
+            double shares[SURVEY_FRICTIONS * SURVEY_RESTITUTIONS];
+            int real = row / SURVEY_FRICTIONS, friction = row % SURVEY_FRICTIONS;
+            record_reals(&f->record,
+                         record_get(&f->record, real ? "solvable_real" : "solvable_simulated"),
+                         shares, SURVEY_FRICTIONS * SURVEY_RESTITUTIONS);
+            printf("\n| %s, %s, friction %g |", f->task.env, real ? "real" : "simulated",
+                   survey_frictions[friction]);
+            for (int e = 0; e < SURVEY_RESTITUTIONS; e++)
+                printf(" %.0f%% |", 100 * shares[friction * SURVEY_RESTITUTIONS + e]);
+        }
+    putchar('\n');
+}
+
+void bandits_print(const fixture *fixtures, int count)
+{
+    games g = {fixtures, fixtures + count};
+    print_table_1b(g);
+    print_early_trials(g);
+    print_solvable(g);
+}

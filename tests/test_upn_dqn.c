@@ -1,0 +1,341 @@
+/* Training a ranker and ranking with it, on a toy bandit. */
+#include <stdlib.h>
+
+static long allocations, live, fail_at = -1;
+
+#define UPN_MALLOC(size) (allocations++ == fail_at ? NULL : (live++, malloc(size)))
+#define UPN_FREE(pointer) (live--, free(pointer))
+#define UPN_IMPLEMENTATION
+#include "upn.h"
+
+#include "dqn_toy.h"
+
+static simprior_bandit bandit;
+static upn_ranker *trained;
+static upn_error error;
+static char path[] = "/tmp/upn-dqn-XXXXXX";
+
+static upn_ranker *train(const upn_dqn_config *config)
+{
+    upn_ranker *ranker;
+    assert_int_equal(upn_train_ranker(config, &bandit, &ranker, &error), UPN_OK);
+    if (!ranker)
+        abort();
+    return ranker;
+}
+
+static upn_dqn *advance(const upn_dqn_config *config, int iterations)
+{
+    upn_dqn *dqn;
+    if (upn_dqn_create(config, &bandit, &dqn, &error) != UPN_OK)
+        abort();
+    while (iterations-- > 0 && upn_dqn_iterate(dqn))
+        continue;
+    return dqn;
+}
+
+static int same(const upn_ranker *a, const upn_ranker *b)
+{
+    return a->frame.size == b->frame.size && memcmp(a, b, a->frame.size) == 0;
+}
+
+static void it_learns_from_the_picture_and_theta(void **state)
+{
+    upn_dqn_config config = toy_dqn_config(400);
+    config.hide_theta = 1;
+    upn_ranker *blind = train(&config);
+    assert_true(toy_first_choices(trained) >= 0.9);
+    assert_true(toy_first_choices(blind) <= 0.3); // one action suits at most 3 of the 10 winds
+    assert_true(toy_first_choices(blind) >= 0.15);
+    upn_ranker_destroy(blind);
+    (void)state;
+}
+
+static void attempts_are_counted_and_batches_are_balanced(void **state)
+{
+    upn_dqn_config config = toy_dqn_config(20);
+    config.learning_rate = 0;
+    upn_dqn *dqn = advance(&config, 100);
+    upn_dqn_stats stats = upn_dqn_progress(dqn);
+    assert_int_equal(stats.attempts, 5000);
+    assert_int_equal(stats.updates, 20);
+    assert_near((double)stats.invalid, 1000, 100);
+    assert_near((double)stats.solved, 0.12 * 4000, 80);
+    upn_dqn_destroy(dqn);
+
+    // With every weight at 0 the odds are even, so the last bias's gradient is half the failures
+    // less half the successes. That holds with a single attempt to a scene, too.
+    for (config.samples = 1; config.samples <= 4; config.samples++) {
+        dqn = advance(&config, 2);
+        memset(dqn->params, 0, sizeof(float) * (size_t)dqn->net.parameters);
+        upn_dqn_iterate(dqn);
+        assert_near(dqn->gradient[dqn->net.parameters - 1], 0, 1e-6);
+        assert_near(upn_dqn_progress(dqn).recent_loss, log(2), 1e-6);
+        upn_dqn_destroy(dqn);
+    }
+    (void)state;
+}
+
+/* Adam's first step moves a weight by the rate, and its later ones by about as much. */
+static void the_rate_falls_along_a_cosine(void **state)
+{
+    upn_dqn_config config = toy_dqn_config(4);
+    config.learning_rate = 1e-3;
+    for (int update = 0; update < 4; update++) {
+        upn_dqn *dqn = advance(&config, 2);
+        int last = (int)dqn->net.parameters - 1;
+        dqn->params[last] = 8; // every failure is a surprise, so the gradient is steady
+        for (int i = 0; i < update; i++)
+            upn__dqn_update(dqn);
+        float before = dqn->params[last];
+        upn__dqn_update(dqn);
+        const double shares[] = {1, 0.8536, 0.5, 0.1464};
+        assert_near(before - dqn->params[last], 1e-3 * shares[update], 3e-5);
+        upn_dqn_destroy(dqn);
+    }
+    (void)state;
+}
+
+static void threads_and_interruptions_change_nothing(void **state)
+{
+    upn_dqn_config config = toy_dqn_config(30);
+    upn_ranker *alone = train(&config);
+    for (int stop = 1; stop <= 4;
+         stop++) { // among the attempts, at their end, and among the updates
+        config.workers.threads = stop;
+        upn_dqn *first = advance(&config, stop), *second;
+        assert_int_equal(upn_dqn_save(first, path, &error), UPN_OK);
+        assert_int_equal(upn_dqn_load(path, &config, &bandit, &second, &error), UPN_OK);
+        while (second && upn_dqn_iterate(second))
+            continue;
+        assert_true(second && same(upn_dqn_ranker(second), alone));
+        upn_dqn_destroy(first);
+        upn_dqn_destroy(second);
+    }
+    config.seed++;
+    upn_ranker *other = train(&config);
+    assert_false(same(other, alone));
+    upn_ranker_destroy(other);
+    upn_ranker_destroy(alone);
+    (void)state;
+}
+
+static void a_ranking_is_the_allowed_actions_in_order(void **state)
+{
+    static upn_choice all[TOY_TASKS][TOY_ACTIONS], few[TOY_TASKS][7];
+    const double thetas[TOY_TASKS] = {0.1, 0.9, 0.9, 0.4};
+    upn_workers workers = {3, 0, 1, NULL, NULL};
+    upn_scorer *scorer;
+    assert_int_equal(upn_scorer_create(trained, &bandit, &workers, &scorer, &error), UPN_OK);
+    if (!scorer)
+        return;
+    upn_rank(scorer, thetas, 1, 7, &few[0][0]);
+    for (int task = 0; task < TOY_TASKS; task++) {
+        int seen[TOY_ACTIONS] = {0}, allowed = TOY_ACTIONS * 4 / 5;
+        upn_rank(scorer, thetas + task, 0, TOY_ACTIONS, &all[0][0]);
+        assert_memory_equal(all[task], few[task], sizeof few[task]);
+        for (int i = 0; i < allowed; i++) {
+            assert_true(toy_allows(NULL, task, all[task][i].action));
+            assert_int_equal(seen[all[task][i].action]++, 0);
+            assert_true(i == 0 || all[task][i].score <= all[task][i - 1].score);
+        }
+        assert_int_equal(all[task][allowed].action, -1);
+    }
+    upn_scorer_destroy(scorer);
+    (void)state;
+}
+
+static simprior_verdict in_a_gale(const void *user, int task, int action, const double *told)
+{
+    const double gale = told[0] + 0.4;
+    return toy_attempt(user, task, action, &gale);
+}
+
+static void it_trains_on_in_one_world(void **state)
+{
+    static upn_choice choices[TOY_TASKS * TOY_ACTIONS];
+    for (int i = 0; i < TOY_TASKS * TOY_ACTIONS; i++)
+        choices[i].action = i < TOY_TASKS ? -1 : i / TOY_TASKS;
+    const double told = 0.3;
+    simprior_bandit real = bandit;
+    real.attempt = in_a_gale;
+    upn_dqn_config config = toy_dqn_config(100);
+    config.attempts = TOY_TASKS * TOY_ACTIONS;
+    config.start = trained, config.theta = &told, config.choices = choices;
+
+    upn_ranker *adapted;
+    assert_int_equal(upn_train_ranker(&config, &real, &adapted, &error), UPN_OK);
+    for (int after = 0; after < 2; after++) {
+        upn_scorer *scorer;
+        upn_choice best[TOY_TASKS] = {{0, 0}};
+        if (upn_scorer_create(after ? adapted : trained, &real, &config.workers, &scorer, &error))
+            abort();
+        upn_rank(scorer, &told, 0, 1, best);
+        for (int task = 0; task < TOY_TASKS; task++)
+            assert_int_equal(in_a_gale(NULL, task, best[task].action, &told), after);
+        upn_scorer_destroy(scorer);
+    }
+    upn_ranker_destroy(adapted);
+    (void)state;
+}
+
+#define assert_refused(change, saying)                                                             \
+    do {                                                                                           \
+        upn_dqn_config c = toy_dqn_config(1);                                                      \
+        simprior_bandit b = bandit;                                                                \
+        upn_ranker *none;                                                                          \
+        change;                                                                                    \
+        assert_int_equal(upn_train_ranker(&c, &b, &none, &error), UPN_ERROR_ARGUMENT);             \
+        assert_contains(error.message, saying);                                                    \
+    } while (0)
+
+static void bad_settings_are_named_before_anything_is_allocated(void **state)
+{
+    allocations = 0;
+    assert_refused(c.attempts = 0, "attempts");
+    assert_refused(c.shape.width[0] = 12, "multiple of 8");
+    assert_refused(c.shape.stages = 5, "stages");
+    assert_refused(c.learning_rate = -1, "learning_rate");
+    assert_refused(c.scenes = c.samples = 3, "must be even");
+    assert_refused(b.size = 513, "size");
+    assert_refused(b.attempt = NULL, "needs attempt");
+    assert_refused((b.size = 512, b.tasks = 100000), "2000 MB");
+    assert_refused((c.start = trained, b.channels = 2), "channels");
+    assert_refused((c.start = trained, c.hide_theta = 1), "hide_theta");
+    assert_refused((c.attempts = 1, c.choices = &(upn_choice){TOY_ACTIONS, 0}), "choices");
+    assert_int_equal(allocations, 0);
+    assert_refused(c.attempts = 2, "too few");
+    (void)state;
+}
+
+static void damaged_and_foreign_files_are_refused(void **state)
+{
+    static uint32_t copy[4096];
+    size_t size;
+    const void *bytes = upn_ranker_bytes(trained, &size);
+    const upn_ranker *view;
+    upn_ranker *ranker = memcpy(copy, bytes, size);
+    assert_int_equal(upn_ranker_view(copy, size, &view, &error), UPN_OK);
+    for (size_t cut = 0; cut < size; cut += 97)
+        assert_int_equal(upn_ranker_view(copy, cut, &view, &error), UPN_ERROR_FORMAT);
+    copy[40] ^= 1;
+    assert_int_equal(upn_ranker_view(copy, size, &view, &error), UPN_ERROR_FORMAT);
+    assert_contains(error.message, "checksum");
+    ranker->shape.blocks++;
+    upn__seal(&ranker->frame, &upn__ranker_format, size);
+    assert_int_equal(upn_ranker_view(copy, size, &view, &error), UPN_ERROR_FORMAT);
+    assert_contains(error.message, "does not fit");
+    ranker->frame.version++;
+    assert_int_equal(upn_ranker_view(copy, size, &view, &error), UPN_ERROR_VERSION);
+
+    upn_dqn_config config = toy_dqn_config(30);
+    upn_dqn *dqn = advance(&config, 3), *resumed;
+    bytes = upn_dqn_bytes(dqn, &size);
+    assert_int_equal(upn_ranker_view(bytes, size, &view, &error), UPN_ERROR_FORMAT);
+    assert_contains(error.message, "not a ranker");
+    config.samples++;
+    assert_int_equal(upn_dqn_resume(bytes, size, &config, &bandit, &resumed, &error),
+                     UPN_ERROR_ARGUMENT);
+    assert_contains(error.message, "samples: differs");
+    config.samples--;
+    dqn->verdicts[9] = 3;
+    assert_int_equal(
+        upn_dqn_resume(upn_dqn_bytes(dqn, &size), size, &config, &bandit, &resumed, &error),
+        UPN_ERROR_FORMAT);
+    upn_dqn_destroy(dqn);
+    (void)state;
+}
+
+static void square(void *context, int item, void *result)
+{
+    *(int *)result = item * item;
+    (void)context;
+}
+
+/* Every call that allocates. */
+static upn_status do_everything(void)
+{
+    upn_dqn_config config = toy_dqn_config(1);
+    config.workers.threads = 2;
+    upn_ranker *made = NULL, *loaded = NULL;
+    upn_dqn *dqn = NULL, *resumed = NULL;
+    upn_scorer *scorer = NULL;
+    int squares[4] = {0};
+    upn_status status = upn_train_ranker(&config, &bandit, &made, &error);
+    status = status ? status : upn_ranker_save(made, path, &error);
+    status = status ? status : upn_ranker_load(path, &loaded, &error);
+    status = status ? status : upn_scorer_create(loaded, &bandit, &config.workers, &scorer, &error);
+    status = status ? status : upn_dqn_create(&config, &bandit, &dqn, &error);
+    status = status ? status : upn_dqn_save(dqn, path, &error);
+    status = status ? status : upn_dqn_load(path, &config, &bandit, &resumed, &error);
+    status = status ? status
+                    : upn_parallel(&config.workers, square, NULL, 4, squares, sizeof(int), &error);
+    assert_int_equal(squares[3], status ? 0 : 9);
+    upn_dqn_destroy(resumed);
+    upn_dqn_destroy(dqn);
+    upn_scorer_destroy(scorer);
+    upn_ranker_destroy(loaded);
+    upn_ranker_destroy(made);
+    return status;
+}
+
+static void each_allocation_may_fail(void **state)
+{
+    long live_before = live;
+    allocations = 0;
+    assert_int_equal(do_everything(), UPN_OK);
+    for (long i = 0, count = allocations; i < count; i++) {
+        allocations = 0, fail_at = i;
+        assert_int_equal(do_everything(), UPN_ERROR_MEMORY);
+        assert_int_equal(live, live_before);
+    }
+    fail_at = -1;
+    (void)state;
+}
+
+/* Version 1 of each format wrote these on x86-64, with toy_dqn_config(400): the ranker at the end,
+ * and the checkpoint after 200 updates. */
+static void the_sample_files_still_open(void **state)
+{
+    upn_dqn_config config = toy_dqn_config(400);
+    upn_ranker *ranker;
+    upn_dqn *dqn;
+    assert_int_equal(upn_ranker_load("tests/fixtures/toy-v1.ranker", &ranker, &error), UPN_OK);
+    assert_int_equal(upn_dqn_load("tests/fixtures/toy-v1.dqn", &config, &bandit, &dqn, &error),
+                     UPN_OK);
+    if (ranker && dqn) {
+        assert_string_equal(upn_ranker_describe(ranker).environment, "toy");
+        assert_int_equal(upn_dqn_progress(dqn).updates, 200);
+        while (upn_dqn_iterate(dqn))
+            continue;
+        assert_true(toy_first_choices(ranker) >= 0.9);
+        assert_true(toy_first_choices(upn_dqn_ranker(dqn)) >= 0.9);
+    }
+    upn_ranker_destroy(ranker);
+    upn_dqn_destroy(dqn);
+    (void)state;
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(it_learns_from_the_picture_and_theta),
+        cmocka_unit_test(attempts_are_counted_and_batches_are_balanced),
+        cmocka_unit_test(the_rate_falls_along_a_cosine),
+        cmocka_unit_test(threads_and_interruptions_change_nothing),
+        cmocka_unit_test(a_ranking_is_the_allowed_actions_in_order),
+        cmocka_unit_test(it_trains_on_in_one_world),
+        cmocka_unit_test(bad_settings_are_named_before_anything_is_allocated),
+        cmocka_unit_test(damaged_and_foreign_files_are_refused),
+        cmocka_unit_test(each_allocation_may_fail),
+        cmocka_unit_test(the_sample_files_still_open),
+    };
+    upn_dqn_config config = toy_dqn_config(400);
+    bandit = toy_bandit();
+    close(mkstemp(path));
+    trained = train(&config);
+    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    upn_ranker_destroy(trained);
+    remove(path);
+    return failures;
+}
