@@ -1,12 +1,14 @@
-/* envs.h: simulated robots whose physics are parameters.
+/* envs.h: simulated robots and puzzles whose physics are parameters.
    MIT licence; see LICENSE in simprior.
 
    Each episode takes a vector theta, which sets friction, restitution, masses and so on, and a
-   seed. The environments run on MuJoCo (2.2.2 or 3.x) and plug straight into upn.h.
+   seed. The robots run on MuJoCo (2.2.2 or 3.x) and the puzzles on Chipmunk2D. Both plug straight
+   into upn.h.
 
    QUICK START
 
-   Define ENVS_IMPLEMENTATION in one source file, and link with -lmujoco -lm.
+   Define ENVS_IMPLEMENTATION in one source file, and link with -lmujoco -lchipmunk -lm. Either
+   engine can be left out; see MACROS.
 
    ```c
    #define ENVS_IMPLEMENTATION
@@ -80,6 +82,41 @@
    }
    ```
 
+   BOWLING AND BASKETBALL
+
+   Each game has training, validation and test tasks, and a fixed list of actions. One action
+   solves a task or fails it. theta is friction and restitution, each from 0 to 1.
+
+   ```c
+   #define ENVS_IMPLEMENTATION
+   #define ENVS_NO_MUJOCO
+   #include "envs.h"
+   #include <stdio.h>
+
+   int main(void)
+   {
+       envs_game_config config = envs_game_default_config("bowling");
+       envs_game *game;
+       config.damping = ENVS_REAL_DAMPING;
+       if (envs_game_create(&config, &game, NULL) != ENVS_OK)
+           return 1;
+       simprior_bandit tasks = envs_bandit(game, ENVS_TEST);
+
+       double theta[2] = {0.5, 0.2};
+       int actions[200];
+       for (int i = 0; i < 200; i++)
+           actions[i] = i; // the list is in random order
+       int solved_at = envs_play(&tasks, 0, actions, 200, 100, theta);
+       printf("guessing has an AUCCESS of %.2f\n", envs_auccess(solved_at, 100));
+       envs_game_destroy(game);
+       return 0;
+   }
+   ```
+
+   A game never changes, so any threads may use it at once. Chipmunk allocates for each attempt,
+   with its own allocator. Its debug build, which Debian ships, prints two lines on stdout in the
+   first envs_game_create.
+
    DIVERGENCE
 
    When the state blows up, a contact or constraint buffer fills, MuJoCo raises an error, or
@@ -100,6 +137,7 @@
    ENVS_STATIC                       make every function static
    ENVS_MALLOC(size), ENVS_FREE(p)   replace malloc and free (MuJoCo has mju_user_malloc)
    ENVS_NO_MUJOCO                    leave out MuJoCo, and with it tasks and instances
+   ENVS_NO_CHIPMUNK                  leave out Chipmunk2D, and with it the games
 
    LIMITS
 
@@ -121,6 +159,11 @@
    [tasks]     compiling a config
    [episodes]  reset, step, reward and ending
    [drawing]   an instance's geoms as plain numbers
+   [auccess]   scoring a ranking of actions
+   [games]     the tasks and rules of Bowling and Basketball
+   [attempts]  playing a scene on Chipmunk2D
+   [pictures]  rasterising a scene
+   [bandits]   a game's folds, as bandits
 */
 
 /* ==== [api] Declarations ==================================================================== */
@@ -182,7 +225,7 @@ typedef struct {
     int tasks, actions, action_dim, theta_dim;
     int size, channels;      /* of a task's square picture */
     const float *action_set; /* [actions, action_dim], each from 0 to 1 */
-    const void *user;        /* passed to the three calls, which any threads may make at once */
+    const void *user;        /* passed to the calls, which any threads may make at once */
 
     /* Writes picture[size, size, channels], each from 0 to 1. */
     void (*draw)(const void *user, int task, float *picture);
@@ -193,6 +236,12 @@ typedef struct {
     /* Tries an action. `theta` places each parameter in its range, from 0 to 1. The verdict must
        depend on the arguments alone. */
     simprior_verdict (*attempt)(const void *user, int task, int action, const double *theta);
+
+    /* Helps a net to learn from few tasks; it may be NULL. Draws a random variant of a task, such
+       as its mirror image, where scale * a + shift does about what action a does in the task
+       itself. Both arrays are [action_dim], and come filled with 1 and 0. */
+    void (*vary)(const void *user, int task, uint64_t seed, float *picture, float *scale,
+                 float *shift);
 } simprior_bandit;
 #endif /* SIMPRIOR_BANDIT_V1 */
 
@@ -1856,6 +1905,7 @@ typedef struct {
     int unsolvable[5], unsolvable_count; // layouts to leave out, counted as they come
     int (*place)(envs_scene *scene, const float *action); // returns 0 if the action is invalid
     envs__standing (*judge)(const envs_scene *scene, envs__view *now);
+    void (*vary)(envs_scene *scene, uint64_t *random, float *scale, float *shift);
 } envs__rules;
 
 // A whole number below `count`, by Knuth's 64-bit congruence. The games are the same everywhere.
@@ -1883,7 +1933,8 @@ static double envs__distance(const envs_shape *shape, double x, double y)
     double dx = shape->to[0] - shape->from[0], dy = shape->to[1] - shape->from[1];
     x -= shape->from[0];
     y -= shape->from[1];
-    double along = fmin(fmax((x * dx + y * dy) / (dx * dx + dy * dy + 1e-30), 0), 1);
+    double length = dx * dx + dy * dy, along = x * dx + y * dy;
+    along = along <= 0 ? 0 : along >= length ? 1 : along / length;
     x -= along * dx;
     y -= along * dy;
     return sqrt(x * x + y * y) - shape->radius;
@@ -1906,6 +1957,19 @@ static int envs__add_ball(envs_scene *scene, envs_shape ball)
     }
     scene->balls[scene->ball_count++] = ball;
     return valid;
+}
+
+// Moves a whole task along an axis by up to `most` each way, and returns how far.
+static double envs__nudge(envs_scene *scene, int axis, double most, uint64_t *random)
+{
+    double by = most * (envs__draw(random, 1001) + envs__draw(random, 1001) - 1000) / 1000;
+    for (int i = 0; i < scene->ball_count + scene->bar_count; i++) {
+        envs_shape *shape =
+            i < scene->ball_count ? &scene->balls[i] : &scene->bars[i - scene->ball_count];
+        shape->from[axis] += by;
+        shape->to[axis] += by;
+    }
+    return by;
 }
 
 /* ---- Bowling: PHYRE's template 00000. Make the green and blue balls touch for 3 seconds. ---- */
@@ -1956,6 +2020,23 @@ static envs__standing envs__judge_bowling(const envs_scene *scene, envs__view *n
         apart &= fabs(ball[2].from[0] - ball[i].from[0]) > ball[2].radius + ball[i].radius;
     int too_late = now->streak + ENVS_MAX_FRAMES - now->frame < ENVS__TOUCHING_FRAMES;
     return apart || too_late ? ENVS__HOPELESS : ENVS__OPEN;
+}
+
+// The mirror image, with green still on the left, is exact. A nudge ignores the walls and floor.
+static void envs__vary_bowling(envs_scene *scene, uint64_t *random, float *scale, float *shift)
+{
+    if (envs__draw(random, 2)) {
+        const envs_scene own = *scene;
+        for (int i = 0; i < 2; i++) {
+            const envs_shape *twin = &own.balls[1 - i];
+            scene->balls[i] =
+                envs__ball(ENVS_SCENE - twin->from[0], twin->from[1], twin->radius, (envs_colour)i);
+        }
+        scale[0] = -1;
+        shift[0] = 257.0f / 255;
+    }
+    for (int axis = 0; axis < 2; axis++)
+        shift[axis] += (float)(envs__nudge(scene, axis, 28, random) / 255);
 }
 
 /* ---- Basketball: drop a ball on a plank, so that it bounces into the basket. ---- */
@@ -2010,13 +2091,24 @@ static envs__standing envs__judge_basketball(const envs_scene *scene, envs__view
     return misses ? ENVS__HOPELESS : ENVS__OPEN;
 }
 
+// Moving the basket, the plank and the ball together changes only the shots off a wall.
+static void envs__vary_basketball(envs_scene *scene, uint64_t *random, float *scale, float *shift)
+{
+    double margin = 2 * ENVS__PLANK_HALF;
+    double across = envs__nudge(scene, 0, 12, random), up = envs__nudge(scene, 1, 12, random);
+    shift[0] = (float)(across / (ENVS__PLANK_RIGHT - margin));
+    shift[1] = (float)(up / (ENVS__PLANK_TOP - margin));
+    shift[2] = (float)(up / ENVS_SCENE);
+    (void)scale;
+}
+
 // No action solves those five layouts of Bowling in the damped world, at PHYRE's physics.
 // clang-format off
 static const envs__rules envs__games[] = {
     {{60, 20, 20}, 5000, 1, envs__bowling_layout, {36, 40, 43, 73, 75}, 5,
-     envs__place_bowling, envs__judge_bowling},
+     envs__place_bowling, envs__judge_bowling, envs__vary_bowling},
     {{15, 5, 5}, 40000, 2, envs__basketball_layout, {0}, 0,
-     envs__place_basketball, envs__judge_basketball},
+     envs__place_basketball, envs__judge_basketball, envs__vary_basketball},
 };
 // clang-format on
 
@@ -2157,6 +2249,7 @@ static void envs__paint(const envs_shape *shape, int size, float *picture)
     // The samples lie about half of one of the scene's pixels apart.
     int samples = (2 * ENVS_SCENE + size - 1) / size, fine = size * samples;
     double step = (double)ENVS_SCENE / fine;
+    float share = 1.0f / (float)(samples * samples);
     int first[2], last[2];
     for (int axis = 0; axis < 2; axis++) {
         double low = fmin(shape->from[axis], shape->to[axis]) - shape->radius;
@@ -2166,10 +2259,11 @@ static void envs__paint(const envs_shape *shape, int size, float *picture)
     }
     for (int j = first[1]; j <= last[1]; j++)
         for (int i = first[0]; i <= last[0]; i++) {
+            if (envs__distance(shape, (i + 0.5) * step, (j + 0.5) * step) >= 0)
+                continue;
             int pixel = (size - 1 - j / samples) * size + i / samples;
             float *cover = &picture[pixel * ENVS_RED + shape->colour];
-            if (envs__distance(shape, (i + 0.5) * step, (j + 0.5) * step) < 0)
-                *cover = fminf(*cover + 1.0f / (float)(samples * samples), 1);
+            *cover = *cover + share < 1 ? *cover + share : 1;
         }
 }
 
@@ -2296,6 +2390,15 @@ static void envs__draw_task(const void *user, int task, float *picture)
     envs__rasterise(&fold->tasks[task], fold->game->picture_size, picture);
 }
 
+static void envs__vary(const void *user, int task, uint64_t seed, float *picture, float *scale,
+                       float *shift)
+{
+    const envs__fold *fold = (const envs__fold *)user;
+    envs_scene scene = fold->tasks[task];
+    fold->game->rules->vary(&scene, &seed, scale, shift);
+    envs__rasterise(&scene, fold->game->picture_size, picture);
+}
+
 static int envs__allows(const void *user, int task, int action)
 {
     envs_scene scene;
@@ -2321,6 +2424,7 @@ ENVS_API simprior_bandit envs_bandit(const envs_game *game, envs_fold fold)
     bandit.draw = envs__draw_task;
     bandit.allows = envs__allows;
     bandit.attempt = envs__attempt;
+    bandit.vary = envs__vary;
     return bandit;
 }
 

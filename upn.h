@@ -3,6 +3,8 @@
 A universal policy is one network for a whole range of physics. It sees [observation, theta],
 where theta holds the physics parameters, and is trained by PPO with theta redrawn each episode
 (Yu et al. 2017; Semage et al., section II-A). On a real system theta is then a knob to tune.
+For a puzzle that one action solves, the policy is a ranker: a residual network that scores each
+action from a picture and theta.
 
 In one C or C++ file, define UPN_IMPLEMENTATION before including this one. Link with -lm -pthread.
 
@@ -80,16 +82,72 @@ RUNNING A POLICY
     memory is the same bytes as its file: upn_policy_view runs one where it lies, in flash for
     example. upn_evaluate plays a list of episodes on all cores.
 
+RANKERS
+
+    A simprior_bandit has tasks, each with a picture, and a list of actions. Here a bar stands in
+    one of two places, and a throw must land on it in spite of a wind.
+
+    ```c
+    #define UPN_IMPLEMENTATION
+    #include "upn.h"
+    #include <stdio.h>
+
+    static float throws[100];
+
+    static void draw(const void *user, int task, float *picture)
+    {
+        for (int pixel = 0; pixel < 8 * 8; pixel++)
+            picture[pixel] = pixel % 8 == 1 + 4 * task;
+        (void)user;
+    }
+
+    static simprior_verdict attempt(const void *user, int task, int action, const double *wind)
+    {
+        double miss = throws[action] - 0.4 * *wind - 0.5 * task;
+        (void)user;
+        return miss > 0 && miss < 0.1 ? SIMPRIOR_SOLVED : SIMPRIOR_FAILED;
+    }
+
+    int main(void)
+    {
+        simprior_bandit bandit = {2, 100, 1, 1, 8, 1, throws, NULL, draw, NULL, attempt, NULL};
+        upn_dqn_config config = upn_dqn_default_config();
+        upn_ranker *ranker;
+        upn_scorer *scorer;
+        upn_choice best[2];
+        double wind = 0.5;
+        for (int i = 0; i < 100; i++)
+            throws[i] = (float)i / 100;
+
+        config.attempts = 10000;
+        config.updates = 200;
+        config.scenes = 2;
+        if (upn_train_ranker(&config, &bandit, &ranker, NULL) != UPN_OK ||
+            upn_scorer_create(ranker, &bandit, &config.workers, &scorer, NULL) != UPN_OK)
+            return 1;
+        upn_rank(scorer, &wind, 0, 1, best);
+        printf("throw %.2f, or %.2f\n", throws[best[0].action], throws[best[1].action]);
+        upn_scorer_destroy(scorer);
+        upn_ranker_destroy(ranker);
+        return attempt(NULL, 1, best[1].action, &wind) != SIMPRIOR_SOLVED;
+    }
+    ```
+
+    upn_dqn_create and upn_dqn_iterate give you the loop, as for PPO. A task teaches only if some
+    attempt solved it and some other failed. For the paper's own net, set the config's shape to
+    upn_resnet18(), its scenes to 32 and its samples to 1.
+
 FILES
 
-    Both kinds are little-endian and start with 8 bytes of magic, then three 32-bit words: the
-    format version, the file's size, and the CRC-32 of all that follows. [policy] and
-    [checkpoint] give the rest. A save replaces the old file in one step, or leaves it alone.
+    All kinds are little-endian and start with 8 bytes of magic, then three 32-bit words: the
+    format version, the file's size, and the CRC-32 of all that follows. [policy],
+    [checkpoint], [ranker] and [dqn] give the rest. A save replaces the old file in one step,
+    or leaves it alone.
 
 MACROS
 
     UPN_STATIC                  make every function static
-    UPN_MALLOC(n), UPN_FREE(p)  your allocator; only create, load and copy calls allocate
+    UPN_MALLOC(n), UPN_FREE(p)  your allocator; only create, load, copy and parallel calls allocate
     UPN_NO_THREADS              no pthreads: all work runs on the calling thread
     UPN_NO_STDIO                no functions that take a path
 
@@ -103,7 +161,7 @@ SECTIONS
 
     [api]         declarations
     [base]        errors, memory, random numbers; what [threads] and [kernels] provide
-    [mlp]         a tanh network, forward and backward, and Adam
+    [mlp]         a plain network, forward and backward, and Adam
     [frame]       the version and checksum around each file
     [policy]      a policy's layout, and acting
     [trainer]     the trainer's settings and memory
@@ -113,6 +171,11 @@ SECTIONS
     [pieces]      PPO in pieces, for fine-tuning and meta-learning
     [checkpoint]  saving and resuming a trainer
     [evaluate]    playing episodes in parallel
+    [layers]      convolution, normalisation, pooling and FiLM, forward and backward
+    [resnet]      the network that scores an action from a picture and theta
+    [ranker]      a ranker's file
+    [rank]        ranking a task's actions
+    [dqn]         training a ranker, and its checkpoints
     [files]       atomic saves, and loading
     [threads]     a thread pool, and sharing work between processes
     [gemm]        blocked matrix multiplication
@@ -198,7 +261,7 @@ typedef struct {
     int tasks, actions, action_dim, theta_dim;
     int size, channels;      /* of a task's square picture */
     const float *action_set; /* [actions, action_dim], each from 0 to 1 */
-    const void *user;        /* passed to the three calls, which any threads may make at once */
+    const void *user;        /* passed to the calls, which any threads may make at once */
 
     /* Writes picture[size, size, channels], each from 0 to 1. */
     void (*draw)(const void *user, int task, float *picture);
@@ -209,6 +272,12 @@ typedef struct {
     /* Tries an action. `theta` places each parameter in its range, from 0 to 1. The verdict must
        depend on the arguments alone. */
     simprior_verdict (*attempt)(const void *user, int task, int action, const double *theta);
+
+    /* Helps a net to learn from few tasks; it may be NULL. Draws a random variant of a task, such
+       as its mirror image, where scale * a + shift does about what action a does in the task
+       itself. Both arrays are [action_dim], and come filled with 1 and 0. */
+    void (*vary)(const void *user, int task, uint64_t seed, float *picture, float *scale,
+                 float *shift);
 } simprior_bandit;
 #endif /* SIMPRIOR_BANDIT_V1 */
 
@@ -382,7 +451,6 @@ typedef struct {
        2, and then stages of `blocks` residual blocks. Each later stage halves the picture again. */
     int32_t stages, blocks;
     int32_t width[UPN_MAX_STAGES]; /* each stage's channels: a multiple of 8 */
-    int32_t coordinates;           /* 1 adds each pixel's x and y to the picture's channels */
     int32_t max_pool;              /* 1 pools the last stage by its maximum, and 0 by its mean */
 
     /* Two MLPs encode the action and theta, and their sum scales and shifts the features (FiLM). */
@@ -445,6 +513,7 @@ typedef struct {
     upn_ranker_shape shape;
     int scenes, samples;  /* an update sees this many tasks, and attempts at each: half solved */
     double learning_rate; /* Adam's, which falls to 0 along a cosine */
+    double weight_decay;  /* each update takes this, times the rate, off every weight */
 
     /* For training on in one world. Each may be NULL, and must outlive the trainer. */
     const upn_ranker *start;   /* its weights and shape, in place of new ones */
@@ -780,7 +849,7 @@ typedef struct {
 
 static const upn__kernels *upn__kernels_for(upn_kernel kernel);
 
-/* ==== [mlp] A tanh network, and Adam ========================================================== */
+/* ==== [mlp] A plain network, and Adam ========================================================= */
 
 static upn_matrix upn__rows(const float *data, ptrdiff_t stride)
 {
@@ -2757,7 +2826,7 @@ static upn_mlp upn__append_mlp(upn__resnet *net, int inputs, int layers, const i
 static void upn__plan_resnet(const upn_ranker *ranker, upn__resnet *net)
 {
     const upn_ranker_shape *shape = &ranker->shape;
-    upn__tensor x = {0, ranker->size, ranker->channels + 2 * shape->coordinates};
+    upn__tensor x = {0, ranker->size, ranker->channels};
     memset(net, 0, sizeof *net);
     net->picture = x;
     net->tape_floats = (int64_t)upn__whole_lines(4 * upn__floats(x)) / 4;
@@ -2802,6 +2871,7 @@ static void upn__init_resnet(const upn__resnet *net, upn_rng *rng, float *params
 typedef struct {
     upn__pass pass;
     float *actions, *thetas; /* [rows, action_dim] and [rows, theta_dim], standardised */
+    float *scale, *shift;    /* [action_dim]: from a task's actions to those of its variant */
     float *action_tape, *theta_tape, *head_tape, *scratch;
 } upn__bench;
 
@@ -2815,6 +2885,8 @@ static upn__bench upn__take_bench(upn__arena *arena, const upn__resnet *net, int
     b.pass.patches = UPN__TAKE(arena, float, net->patch_floats);
     b.pass.d_tape = UPN__TAKE(arena, float, learning ? net->tape_floats : 0);
     b.actions = UPN__TAKE(arena, float, net->rows * net->action.width[0]);
+    b.scale = UPN__TAKE(arena, float, net->action.width[0]);
+    b.shift = UPN__TAKE(arena, float, net->action.width[0]);
     b.thetas = UPN__TAKE(arena, float, net->rows * net->theta.width[0]);
     b.action_tape = UPN__TAKE(arena, float, net->rows *units);
     b.theta_tape = UPN__TAKE(arena, float, net->rows *units);
@@ -2833,7 +2905,8 @@ static void upn__set_action(const upn__bench *b, int row, const simprior_bandit 
 {
     const float *values = bandit->action_set + (size_t)action * bandit->action_dim;
     for (int i = 0; i < bandit->action_dim; i++)
-        b->actions[row * bandit->action_dim + i] = upn__standardise(values[i]);
+        b->actions[row * bandit->action_dim + i] =
+            upn__standardise(b->scale[i] * values[i] + b->shift[i]);
 }
 
 static void upn__set_theta(const upn__bench *b, int row, const upn__resnet *net,
@@ -2843,25 +2916,20 @@ static void upn__set_theta(const upn__bench *b, int row, const upn__resnet *net,
         b->thetas[row * net->theta.width[0] + i] = upn__standardise(theta[i]);
 }
 
-/* Draws a task as the net sees it. Convolution and pooling cannot tell where a thing is, so the
-   coordinates say so: they are 0 where the picture is blank. */
-static void upn__draw_picture(const upn__resnet *net, const simprior_bandit *bandit, int task,
-                              float *picture)
+/* Puts a task on the tape, or given a stream, a variant of it. */
+static void upn__draw_picture(const upn__resnet *net, const upn__bench *b,
+                              const simprior_bandit *bandit, int task, upn_rng *rng)
 {
-    int size = bandit->size, given = bandit->channels, channels = net->picture.channels;
-    bandit->draw(bandit->user, task, picture);
+    float *picture = b->pass.tape;
+    for (int i = 0; i < bandit->action_dim; i++)
+        b->scale[i] = 1, b->shift[i] = 0;
+    if (rng && bandit->vary)
+        bandit->vary(bandit->user, task, upn_rng_next(rng), picture, b->scale, b->shift);
+    else
+        bandit->draw(bandit->user, task, picture);
 
-    // Spread the pixels out from the last, so that none is overwritten before it has moved.
-    for (int pixel = size * size - 1; pixel >= 0; pixel--) {
-        float *to = picture + pixel * channels, ink = 0;
-        memmove(to, picture + pixel * given, given * sizeof *to);
-        for (int c = 0; c < given; c++) {
-            to[c] = upn__all_finite(to + c, 1) ? upn__clamp(to[c], 1) : 0;
-            ink = UPN__MAX(ink, to[c]);
-        }
-        for (int axis = 0, at = pixel; given + axis < channels; axis++, at /= size)
-            to[given + axis] = ink * upn__standardise((at % size + 0.5) / size);
-    }
+    for (float *x = picture; x < picture + upn__floats(net->picture); x++)
+        *x = upn__all_finite(x, 1) ? upn__clamp(*x, 1) : 0;
 }
 
 /* Scores the bench's first `rows` actions against a scene. There is a theta for each, or one for
@@ -2928,7 +2996,7 @@ static const upn__format upn__ranker_format = {"UPN-RANK", 1, sizeof(upn_ranker)
 
 UPN_API upn_ranker_shape upn_resnet18(void)
 {
-    upn_ranker_shape shape = {4, 2, {64, 128, 256, 512}, 0, 1, 256, 1, 0, {0}};
+    upn_ranker_shape shape = {4, 2, {64, 128, 256, 512}, 1, 256, 1, 0, {0}};
     return shape;
 }
 
@@ -2945,7 +3013,6 @@ static upn_status upn__check_ranker(const upn_ranker *ranker, upn_error *error)
         UPN__REQUIRE_COUNT(shape->width[stage], "width", 8, 1024);
         UPN__REQUIRE(shape->width[stage] % UPN__GROUP == 0, "width", "must be a multiple of 8");
     }
-    UPN__REQUIRE_COUNT(shape->coordinates, "coordinates", 0, 1);
     UPN__REQUIRE_COUNT(shape->max_pool, "max_pool", 0, 1);
     UPN__REQUIRE_COUNT(shape->encoder, "encoder", 1, UPN_MAX_WIDTH);
     UPN__REQUIRE_COUNT(shape->film_early, "film_early", 0, 1);
@@ -3061,6 +3128,8 @@ static uint64_t upn__lay_out_scorer(upn_scorer *s, const upn_ranker *ranker, voi
     for (int t = 0; t < s->workers.threads; t++) {
         upn__bench b = upn__take_bench(&arena, &s->net, 0);
         b.pass.params = upn__ranker_params(ranker);
+        for (int i = 0; memory && i < s->bandit.action_dim; i++)
+            b.scale[i] = 1;
         if (memory)
             s->benches[t] = b;
     }
@@ -3072,7 +3141,7 @@ static void upn__encode_task(void *context, int task, int thread)
     const upn_scorer *s = (const upn_scorer *)context;
     const upn__pass *p = &s->benches[thread].pass;
     size_t floats = (size_t)upn__floats(s->net.scene);
-    upn__draw_picture(&s->net, &s->bandit, task, p->tape);
+    upn__draw_picture(&s->net, &s->benches[thread], &s->bandit, task, NULL);
     upn__forward(s->net.layers, 0, s->net.film_after, p);
     memcpy(s->scenes + task * floats, p->tape + s->net.scene.at, floats * sizeof(float));
 }
@@ -3188,7 +3257,7 @@ typedef struct {
     int64_t attempts, updates;
     uint64_t seed;
     int64_t tasks, actions, theta_dim, scenes, samples;
-    double learning_rate;
+    double learning_rate, weight_decay;
     uint64_t ranker, theta, choices; /* checksums */
 } upn__dqn_settings;
 
@@ -3219,7 +3288,6 @@ struct upn_dqn {
     int64_t tally[3]; /* of each verdict */
     int *sorted, *starts;
     int *lessons, lesson_count; /* the tasks that have both */
-    float *pictures;            /* [tasks] */
 
     // one update; a shard's gradient is followed by its loss
     int shards, gradient_floats;
@@ -3228,16 +3296,17 @@ struct upn_dqn {
 
 UPN_API upn_dqn_config upn_dqn_default_config(void)
 {
-    const upn_ranker_shape shape = {3, 1, {16, 32, 64}, 1, 0, 64, 0, 2, {128, 128}};
+    const upn_ranker_shape shape = {3, 1, {16, 32, 64}, 0, 128, 0, 3, {128, 128, 128}};
     upn_dqn_config config;
     memset(&config, 0, sizeof config);
-    config.attempts = 2000000;
+    config.attempts = 4000000;
     config.updates = 20000;
     config.seed = 1;
     config.shape = shape;
     config.scenes = 8;
     config.samples = 128;
     config.learning_rate = 3e-3;
+    config.weight_decay = 0.05;
     config.environment = "";
     config.workers = upn_default_workers();
     return config;
@@ -3255,6 +3324,7 @@ static upn_status upn__check_dqn(const upn_dqn_config *config, const simprior_ba
     UPN__REQUIRE(config->scenes % 2 == 0 || config->samples % 2 == 0, "scenes or samples",
                  "must be even, so that half of a batch is solved");
     UPN__REQUIRE_REAL(learning_rate, 0, 1);
+    UPN__REQUIRE_REAL(weight_decay, 0, 1);
     UPN__REQUIRE_TEXT(config->environment, "environment");
     UPN__REQUIRE(!config->start ||
                      config->start->theta_dim == (config->hide_theta ? 0 : bandit->theta_dim),
@@ -3286,7 +3356,6 @@ static uint64_t upn__lay_out_dqn(upn_dqn *dqn, void *memory)
     dqn->sorted = UPN__TAKE(&arena, int, config->attempts);
     dqn->starts = UPN__TAKE(&arena, int, 2 * tasks + 1);
     dqn->lessons = UPN__TAKE(&arena, int, tasks);
-    dqn->pictures = UPN__TAKE(&arena, float, tasks *upn__floats(dqn->net.picture));
 
     dqn->shards = UPN__MIN(config->scenes, UPN__DQN_SHARDS);
     dqn->gradient_floats = (int)(upn__whole_lines(4 * (uint64_t)(parameters + 1)) / 4);
@@ -3385,8 +3454,7 @@ static float upn__learn_scene(const upn_dqn *dqn, const upn__bench *b, int scene
     upn_rng batch_rng = upn_rng_stream(config->seed, UPN__FOR_TURNS, (uint64_t)dqn->state->updates);
     int task = dqn->lessons[number % dqn->lesson_count];
 
-    size_t floats = (size_t)upn__floats(net->picture);
-    memcpy(p->tape, dqn->pictures + task * floats, floats * sizeof(float));
+    upn__draw_picture(net, b, &dqn->bandit, task, &rng);
     upn__forward(net->layers, 0, net->film_after, p);
     memset(p->d_tape, 0, (size_t)net->filmed.at * sizeof(float));
 
@@ -3421,6 +3489,15 @@ static void upn__learn_shard(void *context, int shard, int thread)
         b.pass.gradient[dqn->net.parameters] += upn__learn_scene(dqn, &b, scene);
 }
 
+static void upn__shrink(int count, float *x, float factor)
+{
+    for (; count >= UPN__GROUP; count -= UPN__GROUP, x += UPN__GROUP)
+        for (int i = 0; i < UPN__GROUP; i++)
+            x[i] *= factor;
+    for (int i = 0; i < count; i++)
+        x[i] *= factor;
+}
+
 static void upn__dqn_update(upn_dqn *dqn)
 {
     const upn_dqn_config *config = &dqn->config;
@@ -3437,6 +3514,7 @@ static void upn__dqn_update(upn_dqn *dqn)
                   (1 + cos(3.14159265358979 * (double)update / (double)config->updates)) / 2;
     float gain = upn__gain(kernel, parameters, dqn->gradient, batch, UPN__GRADIENT_LIMIT);
     if (gain > 0 && upn__all_finite(dqn->gradient + parameters, 1)) {
+        upn__shrink(parameters, dqn->params, (float)(1 - rate * config->weight_decay));
         upn_adam(kernel, parameters, dqn->params, dqn->gradient, gain, dqn->moments, rate,
                  update + 1);
         dqn->state->losses[update * UPN_CURVE_POINTS / config->updates] +=
@@ -3476,7 +3554,7 @@ static uint32_t upn__crc_or_0(const void *bytes, size_t size)
     return bytes ? upn__crc32((const unsigned char *)bytes, size) : 0;
 }
 
-/* Gives a new trainer its weights, its pictures and its settings. */
+/* Gives a new trainer its weights and its settings. */
 static void upn__dqn_begin(upn_dqn *dqn, const upn_ranker *head)
 {
     upn_dqn_config *config = &dqn->config;
@@ -3487,9 +3565,6 @@ static void upn__dqn_begin(upn_dqn *dqn, const upn_ranker *head)
                (size_t)dqn->net.parameters * sizeof(float));
     else
         upn__init_resnet(&dqn->net, &rng, dqn->params);
-    for (int task = 0; task < bandit->tasks; task++)
-        upn__draw_picture(&dqn->net, bandit, task,
-                          dqn->pictures + task * upn__floats(dqn->net.picture));
 
     // the ranker keeps the only copy of the caller's text
     char *text = (char *)(upn__ranker_params(dqn->ranker) + dqn->net.parameters);
@@ -3508,6 +3583,7 @@ static void upn__dqn_begin(upn_dqn *dqn, const upn_ranker *head)
         config->scenes,
         config->samples,
         config->learning_rate,
+        config->weight_decay,
         upn__checksum(dqn->ranker, dqn->ranker_bytes) ^
             (config->start ? config->start->frame.checksum : 0),
         upn__crc_or_0(config->theta, bandit->theta_dim * sizeof(double)),
@@ -3533,7 +3609,7 @@ UPN_API upn_status upn_dqn_create(const upn_dqn_config *config, const simprior_b
     plan.bandit = *bandit;
     upn__plan_resnet(&head, &plan.net);
     uint64_t bytes = upn__lay_out_dqn(&plan, NULL);
-    UPN__REQUIRE(bytes <= UPN__MAX_BYTES, "attempts, tasks, threads and shape",
+    UPN__REQUIRE(bytes <= UPN__MAX_BYTES, "attempts, size, threads and shape",
                  "together need more than " UPN__TEXT(UPN_MAX_MEGABYTES) " MB");
 
     upn_dqn *dqn = (upn_dqn *)upn__alloc((size_t)bytes);
@@ -3642,12 +3718,19 @@ static int upn__dqn_is_sane(const upn_dqn *dqn)
 
 static upn_status upn__dqn_restore(upn_dqn *dqn, const void *bytes, size_t size, upn_error *error)
 {
-    static const char *const names[] = {"attempts",      "updates",
-                                        "seed",          "tasks",
-                                        "actions",       "theta_dim",
-                                        "scenes",        "samples",
-                                        "learning_rate", "shape, hide_theta, start or environment",
-                                        "theta",         "choices"};
+    static const char *const names[] = {"attempts",
+                                        "updates",
+                                        "seed",
+                                        "tasks",
+                                        "actions",
+                                        "theta_dim",
+                                        "scenes",
+                                        "samples",
+                                        "learning_rate",
+                                        "weight_decay",
+                                        "shape, hide_theta, start or environment",
+                                        "theta",
+                                        "choices"};
     const upn__dqn_settings own = dqn->state->settings;
     memcpy(dqn->state, bytes, UPN__MIN(size, dqn->state_bytes));
     for (size_t i = 0; i < sizeof own / 8; i++)

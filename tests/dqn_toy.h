@@ -39,8 +39,8 @@ static inline simprior_bandit toy_bandit(void)
     static float actions[TOY_ACTIONS];
     for (int i = 0; i < TOY_ACTIONS; i++)
         actions[i] = (float)i / TOY_ACTIONS;
-    return (simprior_bandit){TOY_TASKS, TOY_ACTIONS, 1,        1,          TOY_SIZE,   1,
-                             actions,   NULL,        toy_draw, toy_allows, toy_attempt};
+    return (simprior_bandit){TOY_TASKS, TOY_ACTIONS, 1,        1,          TOY_SIZE,    1,
+                             actions,   NULL,        toy_draw, toy_allows, toy_attempt, NULL};
 }
 
 /* Every field is set, so that the samples in fixtures/ outlast a change of the defaults. */
@@ -49,7 +49,7 @@ static inline upn_dqn_config toy_dqn_config(int updates)
     upn_dqn_config config = {.attempts = 5000,
                              .updates = updates,
                              .seed = 1,
-                             .shape = {1, 1, {8}, 1, 0, 16, 0, 1, {32}},
+                             .shape = {1, 1, {8}, 0, 16, 0, 1, {32}},
                              .scenes = 4,
                              .samples = 32,
                              .learning_rate = 0.02,

@@ -272,6 +272,37 @@ static void a_picture_shows_each_balls_area_and_centre(void **state)
     (void)state;
 }
 
+/* A solution, changed as `vary` says, mostly solves the variant too. The walls do not move. */
+static void a_variant_is_solved_as_its_task_is(void **state)
+{
+    for (int g = 0; g < 2; g++) {
+        const envs_game *game = g ? basketball : bowling;
+        const double theta[2] = {0.3, g ? 0.7 : 0.05};
+        simprior_bandit b = envs_bandit(game, ENVS_TRAINING);
+        int tried = 0, solved = 0, mirrored = 0;
+        for (uint64_t i = 0; tried < 40; i++) {
+            int task = (int)i % b.tasks, action = (int)i % b.actions;
+            if (attempt(&b, task, action, theta) != SIMPRIOR_SOLVED)
+                continue;
+            float scale[3] = {1, 1, 1}, shift[3] = {0}, changed[3];
+            envs_scene scene = game->tasks[task];
+            uint64_t seed = i * UINT64_C(0x9e3779b97f4a7c15);
+            game->rules->vary(&scene, &seed, scale, shift);
+            for (int d = 0; d < 3; d++)
+                changed[d] = scale[d] * b.action_set[3 * action + d] + shift[d];
+            if (!game->rules->place(&scene, changed))
+                continue;
+            tried++;
+            mirrored += scale[0] < 0;
+            solved += envs__play_out(game->rules, &scene, theta, 1, ENVS_MAX_FRAMES, NULL) ==
+                      SIMPRIOR_SOLVED;
+        }
+        assert_true(solved >= 32);
+        assert_true(g ? mirrored == 0 : mirrored >= 10);
+    }
+    (void)state;
+}
+
 static void bad_input_is_an_error_and_never_an_abort(void **state)
 {
     double not_a_number;
@@ -317,6 +348,7 @@ int main(void)
         cmocka_unit_test(gravity_damping_and_restitution_are_as_stated),
         cmocka_unit_test(friction_is_as_stated),
         cmocka_unit_test(a_picture_shows_each_balls_area_and_centre),
+        cmocka_unit_test(a_variant_is_solved_as_its_task_is),
         cmocka_unit_test(bad_input_is_an_error_and_never_an_abort),
     };
     bowling = create("bowling", 32, 1);

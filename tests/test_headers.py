@@ -16,13 +16,14 @@ from tools import ROOT
 
 PREFIXES = {"upn": "upn_", "envs": "envs_", "ksprior": "ksp_", "gp_bo": "gpbo_"}
 HEADERS = list(PREFIXES)
-LIBRARIES = {"upn": ["-pthread"], "envs": ["-lmujoco"]}
+LIBRARIES = {"upn": ["-pthread"], "envs": ["-lmujoco", "-lchipmunk"]}
 
 # Each macro, its header, and the symbols that it must remove.
 REMOVALS = {
     "UPN_NO_THREADS": ("upn", r"pthread_.*"),
     "UPN_NO_STDIO": ("upn", r"fopen|fread|fwrite|fclose|rename"),
     "ENVS_NO_MUJOCO": ("envs", r"mju?_.*"),
+    "ENVS_NO_CHIPMUNK": ("envs", r"cp[A-Z].*"),
 }
 
 C99, CXX17 = ["-x", "c", "-std=c99"], ["-x", "c++", "-std=c++17"]
@@ -151,7 +152,8 @@ class Compiling(Case):
                       self.GENERATE)
 
     def test_removal_macros(self):
-        choices = [[macro] for macro in REMOVALS] + [["UPN_NO_THREADS", "UPN_NO_STDIO"]]
+        choices = [[macro] for macro in REMOVALS] + [["UPN_NO_THREADS", "UPN_NO_STDIO"],
+                                                     ["ENVS_NO_MUJOCO", "ENVS_NO_CHIPMUNK"]]
         sources = {}
         for macros in choices:
             header = [REMOVALS[macros[0]][0]]
@@ -220,10 +222,10 @@ class Text(Case):
                 self.assertTrue(sections)
                 self.assertEqual(re.findall(r"^ +\[([\w-]+)\]  ", manual, re.M), sections)
 
-    def test_the_shared_struct_is_the_same_in_both_headers(self):
-        block = r"#ifndef SIMPRIOR_ENV_V1\n.*?#endif /\* SIMPRIOR_ENV_V1 \*/"
+    def test_the_shared_structs_are_the_same_in_both_headers(self):
+        block = r"#ifndef (SIMPRIOR_\w+_V1)\n(.*?)#endif /\* \1 \*/"
         upn, envs = (re.findall(block, text_of(h), re.S) for h in ("upn", "envs"))
-        self.assertEqual(len(upn), 1)
+        self.assertEqual(len(upn), 2)
         self.assertEqual(upn, envs)
 
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "paper/bandits.h"
 #include "paper/baseline.h"
 #include "paper/meter.h"
 #include "upn/commands.h"
@@ -146,6 +147,16 @@ static void maml_learns_and_carries_on_from_its_checkpoint(void **state)
     (void)state;
 }
 
+static void estimation_finds_the_truth_when_only_theta_differs(void **state)
+{
+    const double world[2] = {0.15, 0.7};
+    double theta[2];
+    rivals_estimate("basketball", 1, world, 400, theta);
+    assert_near(theta[0], world[0], 0.03);
+    assert_near(theta[1], world[1], 0.03);
+    (void)state;
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -154,6 +165,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(the_meter_fixes_the_world_and_counts_steps),
         cmocka_unit_test(each_baseline_adapts_to_either_world_within_its_budget),
         cmocka_unit_test(maml_learns_and_carries_on_from_its_checkpoint),
+        cmocka_unit_test(estimation_finds_the_truth_when_only_theta_differs),
     };
     team_join(&argc, &argv);
     snprintf(path, sizeof path, "/tmp/simprior-baseline-%d", (int)getpid());

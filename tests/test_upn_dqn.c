@@ -199,7 +199,7 @@ static void bad_settings_are_named_before_anything_is_allocated(void **state)
     assert_refused(c.scenes = c.samples = 3, "must be even");
     assert_refused(b.size = 513, "size");
     assert_refused(b.attempt = NULL, "needs attempt");
-    assert_refused((b.size = 512, b.tasks = 100000), "2000 MB");
+    assert_refused((b.size = 512, c.shape.width[0] = 1024, c.workers.threads = 4), "2000 MB");
     assert_refused((c.start = trained, b.channels = 2), "channels");
     assert_refused((c.start = trained, c.hide_theta = 1), "hide_theta");
     assert_refused((c.attempts = 1, c.choices = &(upn_choice){TOY_ACTIONS, 0}), "choices");

@@ -205,8 +205,8 @@ static double run_whole(whole *w, int samples, bool back, float *scores)
 
 static void both_placements_of_film_match_pytorch(void **state)
 {
-    const upn_ranker_shape shapes[] = {{2, 1, {8, 16}, 0, 0, 12, 0, 2, {10, 9}},
-                                       {3, 2, {8, 16, 24}, 0, 1, 12, 1, 0, {0}}};
+    const upn_ranker_shape shapes[] = {{2, 1, {8, 16}, 0, 12, 0, 2, {10, 9}},
+                                       {3, 2, {8, 16, 24}, 1, 12, 1, 0, {0}}};
     for (int k = 0; k < 2; k++) {
         whole *w = open_whole(FIXTURE_SIZE, 2, shapes[k]);
         float scores[FIXTURE_SAMPLES] = {0};

@@ -32,6 +32,14 @@ class TwoRanks(ToolTest):
         self.assertEqual(files["1.upn"], files["2.upn"])
         self.assertEqual(files["1.csv"], files["2.csv"])
 
+    def test_a_ranker_and_its_prior_give_the_same_bytes(self):
+        for ranks in (1, 2):
+            self.on_ranks(ranks, "train", "--env", "bowling", "--steps", 9000, "-o", f"{ranks}.upn")
+            self.on_ranks(ranks, "prior", "1.upn", "--points", 4, "--worlds", 3,
+                          "-o", f"{ranks}.csv")
+        self.assertEqual(len(self.files()), 4)
+        self.assertEqual(len(set(self.files().values())), 2)
+
     def test_a_failure_stops_every_rank(self):
         done = self.on_ranks(2, "train", "--env", "hopper", "-o", "absent/p.upn", status=1)
         self.assertIn("absent/p.upn", done.stderr)

@@ -133,11 +133,19 @@ static void draw_task(const void *user, int task, float *picture)
     v->bandit.draw(v->bandit.user, task, picture);
 }
 
+static void vary_task(const void *user, int task, uint64_t seed, float *picture, float *scale,
+                      float *shift)
+{
+    const venue *v = user;
+    v->bandit.vary(v->bandit.user, task, seed, picture, scale, shift);
+}
+
 simprior_bandit venue_bandit(const venue *v)
 {
     simprior_bandit bandit = v->bandit;
     bandit.user = v;
     bandit.draw = draw_task;
+    bandit.vary = vary_task;
     bandit.allows = NULL;
     bandit.attempt = attempt_once;
     return bandit;

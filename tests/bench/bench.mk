@@ -4,7 +4,7 @@ BENCH  := $(BUILD)/tests/bench
 PEERS  := $(abspath $(BUILD))/peers
 PYTHON := $(PEERS)/bin/python -B
 .PHONY: bench bench-learning bench-search bench-scale bench-peers peers \
-	peers-gemm peers-ppo peers-gp peers-learning peers-quality ppo-driver
+	peers-gemm peers-ppo peers-dqn peers-gp peers-learning peers-quality ppo-driver
 
 bench: ## Training and the prior against a bare mj_step loop; GFLOP/s by kernel
 	@.ci/install tools tests
@@ -23,7 +23,7 @@ bench-scale: tools $(BENCH)/ppo_driver ## Time and memory at the usual size and 
 	@python3 -B tests/bench/scale.py
 
 bench-peers: ## Against OpenBLAS, MKL, PyTorch, Stable-Baselines3, BoTorch and Optuna
-	@+$(MAKE) --no-print-directory -j1 -k peers-gemm peers-ppo peers-gp peers-learning peers-quality
+	@+$(MAKE) --no-print-directory -j1 -k peers-gemm peers-ppo peers-dqn peers-gp peers-learning peers-quality
 
 # The peers come from conda-forge. OpenBLAS has a folder of its own, as PyTorch's BLAS is MKL.
 peers: $(PEERS)/bin/python $(PEERS)-openblas/lib/libopenblas.so.0
@@ -46,6 +46,9 @@ ppo-driver: peers tools
 
 peers-ppo: ppo-driver
 	@$(PYTHON) tests/bench/ppo_speed.py
+
+peers-dqn: peers $(BENCH)/dqn_driver
+	@$(PYTHON) tests/bench/dqn_speed.py
 
 peers-learning: ppo-driver
 	@$(PYTHON) tests/bench/ppo_learning.py

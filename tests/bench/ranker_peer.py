@@ -7,7 +7,7 @@ from torch import nn
 
 @dataclasses.dataclass
 class Shape:
-    channels: int  # of the picture, its coordinates included
+    channels: int  # of the picture
     widths: list[int]
     blocks: int
     max_pool: bool

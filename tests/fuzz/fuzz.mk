@@ -1,9 +1,10 @@
 # libFuzzer on each file reader. The Makefile includes this file. Findings go to build/fuzz/.
 
 FUZZ_SECONDS ?= 180
-READERS      := policy checkpoint study table
+READERS      := policy checkpoint ranker study table
 SEEDS_policy     := tests/fixtures/*.upn
 SEEDS_checkpoint := tests/fixtures/*.checkpoint
+SEEDS_ranker     := tests/fixtures/*.ranker tests/fixtures/*.dqn
 SEEDS_study      := tests/fixtures/*.study
 SEEDS_table      := tests/fixtures/*.csv
 .PHONY: fuzz $(addprefix fuzz-,$(READERS))
