@@ -2168,8 +2168,8 @@ static void envs__add_bar(envs__stage *stage, envs_shape bar, const double *thet
 static void envs__set_stage(envs__stage *stage, const envs_scene *scene, const double *theta,
                             double damping)
 {
+    memset(stage, 0, sizeof *stage);
     stage->space = cpSpaceNew();
-    stage->shape_count = 0;
     cpSpaceSetGravity(stage->space, cpv(0, -ENVS__GRAVITY));
     cpSpaceSetDamping(stage->space, damping);
 

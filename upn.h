@@ -514,6 +514,7 @@ typedef struct {
     int scenes, samples;  /* an update sees this many tasks, and attempts at each: half solved */
     double learning_rate; /* Adam's, which falls to 0 along a cosine */
     double weight_decay;  /* each update takes this, times the rate, off every weight */
+    double theta_noise; /* the sd of the error in the theta that the net is told, while it learns */
 
     /* For training on in one world. Each may be NULL, and must outlive the trainer. */
     const upn_ranker *start;   /* its weights and shape, in place of new ones */
@@ -3257,7 +3258,7 @@ typedef struct {
     int64_t attempts, updates;
     uint64_t seed;
     int64_t tasks, actions, theta_dim, scenes, samples;
-    double learning_rate, weight_decay;
+    double learning_rate, weight_decay, theta_noise;
     uint64_t ranker, theta, choices; /* checksums */
 } upn__dqn_settings;
 
@@ -3307,6 +3308,7 @@ UPN_API upn_dqn_config upn_dqn_default_config(void)
     config.samples = 128;
     config.learning_rate = 3e-3;
     config.weight_decay = 0.05;
+    config.theta_noise = 0.1;
     config.environment = "";
     config.workers = upn_default_workers();
     return config;
@@ -3325,6 +3327,7 @@ static upn_status upn__check_dqn(const upn_dqn_config *config, const simprior_ba
                  "must be even, so that half of a batch is solved");
     UPN__REQUIRE_REAL(learning_rate, 0, 1);
     UPN__REQUIRE_REAL(weight_decay, 0, 1);
+    UPN__REQUIRE_REAL(theta_noise, 0, 1);
     UPN__REQUIRE_TEXT(config->environment, "environment");
     UPN__REQUIRE(!config->start ||
                      config->start->theta_dim == (config->hide_theta ? 0 : bandit->theta_dim),
@@ -3468,6 +3471,10 @@ static float upn__learn_scene(const upn_dqn *dqn, const upn__bench *b, int scene
             const int *start = dqn->starts + 2 * task + (turn + first + row) % 2;
             int i = dqn->sorted[start[0] + upn__below(&rng, start[1] - start[0])];
             upn__set_action(b, row, &dqn->bandit, upn__recall(dqn, i, theta));
+
+            // told a blurred theta, the net favours actions that work when theta is a little off
+            for (int d = 0; d < dqn->bandit.theta_dim && !config->hide_theta; d++)
+                theta[d] += config->theta_noise * upn_rng_normal(&rng);
             upn__set_theta(b, row, net, theta);
         }
         float *z = upn__score(net, b, p->tape + net->scene.at, rows, rows);
@@ -3584,6 +3591,7 @@ static void upn__dqn_begin(upn_dqn *dqn, const upn_ranker *head)
         config->samples,
         config->learning_rate,
         config->weight_decay,
+        config->theta_noise,
         upn__checksum(dqn->ranker, dqn->ranker_bytes) ^
             (config->start ? config->start->frame.checksum : 0),
         upn__crc_or_0(config->theta, bandit->theta_dim * sizeof(double)),
@@ -3718,19 +3726,11 @@ static int upn__dqn_is_sane(const upn_dqn *dqn)
 
 static upn_status upn__dqn_restore(upn_dqn *dqn, const void *bytes, size_t size, upn_error *error)
 {
-    static const char *const names[] = {"attempts",
-                                        "updates",
-                                        "seed",
-                                        "tasks",
-                                        "actions",
-                                        "theta_dim",
-                                        "scenes",
-                                        "samples",
-                                        "learning_rate",
-                                        "weight_decay",
-                                        "shape, hide_theta, start or environment",
-                                        "theta",
-                                        "choices"};
+    static const char *const names[] = {
+        "attempts",      "updates",      "seed",        "tasks",
+        "actions",       "theta_dim",    "scenes",      "samples",
+        "learning_rate", "weight_decay", "theta_noise", "shape, hide_theta, start or environment",
+        "theta",         "choices"};
     const upn__dqn_settings own = dqn->state->settings;
     memcpy(dqn->state, bytes, UPN__MIN(size, dqn->state_bytes));
     for (size_t i = 0; i < sizeof own / 8; i++)

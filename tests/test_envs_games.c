@@ -109,7 +109,7 @@ static void bowling_is_won_by_three_seconds_of_touching(void **state)
     double reach = film.scene.balls[0].radius + film.scene.balls[1].radius + 0.1;
     for (int back = 1; back <= 181; back++) {
         float(*at)[2] = film.path[film.frames - back];
-        assert_int_equal(hypot(at[0][0] - at[1][0], at[0][1] - at[1][1]) < reach, back <= 180);
+        assert_int_equal(hypotf(at[0][0] - at[1][0], at[0][1] - at[1][1]) < reach, back <= 180);
     }
     (void)state;
 }

@@ -10,6 +10,7 @@
 static const bandit_plan full_plan = {
     .attempts = 4000000,
     .prior = {100, 9},
+    .wider_prior = {100, 50},
     .levels = 28,
     .truths = MAX_TRUTHS,
     .seeds = SEEDS,
@@ -25,6 +26,7 @@ static const bandit_plan full_plan = {
 static const bandit_plan quick_plan = {
     .attempts = 1200,
     .prior = {3, 3},
+    .wider_prior = {3, 4},
     .levels = 2,
     .truths = 1,
     .seeds = 1,
@@ -118,18 +120,26 @@ static agent ranker_for(fixture *f, algorithm algo)
     return a;
 }
 
+static void load_prior(fixture *f, agent universal, const char *stage, const char *ending,
+                       prior_size size, table *returns)
+{
+    fault why;
+    if (record_begin(&f->record, stage)) {
+        prior built;
+        prior_build(universal, &f->task, size, 1, path_of(f, ending).text, &built);
+        record_put(&f->record, stage,
+                   json_pack("{si si}", "points", size.points, "worlds", size.worlds));
+        prior_free(&built);
+    }
+    cli_check(table_read(path_of(f, ending).text, returns, &why), &why);
+}
+
 static void run_searches(fixture *f, agent universal, table *returns)
 {
     record *r = &f->record;
-    fault why;
-    if (record_begin(r, "prior")) {
-        prior built;
-        prior_build(universal, &f->task, f->plan->prior, 1, path_of(f, ".csv").text, &built);
-        record_put(r, "prior",
-                   json_pack("{si si}", "points", built.table.rows, "worlds", built.table.worlds));
-        prior_free(&built);
-    }
-    cli_check(table_read(path_of(f, ".csv").text, returns, &why), &why);
+    table wider;
+    load_prior(f, universal, "prior", ".csv", f->plan->prior, returns);
+    load_prior(f, universal, "wider_prior", "-wide.csv", f->plan->wider_prior, &wider);
 
     playbook *trials = playbook_open(universal.ranker, f->task.env, ENVS_VALIDATION);
     playbook *test = playbook_open(universal.ranker, f->task.env, ENVS_TEST);
@@ -144,6 +154,9 @@ static void run_searches(fixture *f, agent universal, table *returns)
         if (record_begin(r, search_names[kind]))
             record_put(r, search_names[kind],
                        bandits_search(f, trials, test, returns, (search_kind)kind));
+    if (record_begin(r, "wider_worlds"))
+        record_put(r, "wider_worlds", bandits_search(f, trials, test, &wider, SEARCH_WORLDS));
+    table_free(&wider);
     playbook_close(test);
     playbook_close(trials);
 }

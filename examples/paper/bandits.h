@@ -16,8 +16,8 @@
 
 /* The size of each part of the study. */
 typedef struct {
-    long long attempts; /* of training */
-    prior_size prior;
+    long long attempts;                  /* of training */
+    prior_size prior, wider_prior;       /* the paper's, and the `upn` tool's default */
     int levels;                          /* of each parameter, among a search's candidates */
     int truths, seeds;                   /* a case is one of each */
     int tuning_truths, recipes, updates; /* of training on */

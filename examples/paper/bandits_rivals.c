@@ -153,6 +153,7 @@ static double train_on(const arrival *a, recipe how, uint64_t seed, double *budg
     config.start = a->ranker;
     config.hide_theta = upn_ranker_describe(a->ranker).theta_dim == 0;
     config.theta = a->theta;
+    config.theta_noise = 0;
     config.choices = choices;
     config.updates = a->fixture->plan->updates;
     config.learning_rate = how.learning_rate;

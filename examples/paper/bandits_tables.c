@@ -18,6 +18,7 @@ static const source methods[] = {
     {"Policy Prior", "paper", "jump_start", LAST},
     {"Policy Prior, no KS filter", "unfiltered", "jump_start", LAST},
     {"`worlds`", "worlds", "jump_start", LAST},
+    {"`worlds`, wider prior", "wider_worlds", "jump_start", LAST},
     {0},
 };
 enum {
@@ -26,7 +27,8 @@ enum {
     NO_PRIOR,
     POLICY_PRIOR,
     UNFILTERED,
-    WORLDS
+    WORLDS,
+    WIDER
 };
 
 static const source references[] = {
@@ -133,7 +135,7 @@ static void print_early_trials(games g)
         char corner[32];
         snprintf(corner, sizeof corner, "After %d trials", milestones[m]);
         print_heading(corner, g);
-        for (int method = NO_PRIOR; method <= WORLDS; method++)
+        for (int method = NO_PRIOR; method <= WIDER; method++)
             print_row(methods[method].title, g, after(method, m), nothing);
     }
 
@@ -148,6 +150,8 @@ static void print_early_trials(games g)
         printf(" |");
     }
     print_row("`worlds` after 10 trials, less DR", g, after(WORLDS, 1), methods[DR]);
+    print_row("`worlds` after 10 trials, less No Prior after 10", g, after(WORLDS, 1),
+              after(NO_PRIOR, 1));
     print_row("Policy Prior, less No Prior", g, methods[POLICY_PRIOR], methods[NO_PRIOR]);
     print_row("Policy Prior, less the same with no KS filter", g, methods[POLICY_PRIOR],
               methods[UNFILTERED]);

@@ -18,7 +18,7 @@ static double rounded(double value)
     return strtod(text, NULL);
 }
 
-/* A game's default design is the paper's: a 10 x 10 grid of settings, and nine worlds. */
+/* In a game these counts give the paper's design: a 10 x 10 grid of settings, and nine worlds. */
 static const prior_size paper_design = {100, 9};
 
 static double *grid(int levels, double low, double high)
@@ -175,17 +175,18 @@ cli_arg prior_points_flag(prior_size *size)
 cli_arg prior_worlds_flag(prior_size *size)
 {
     size->worlds = 0;
-    return (cli_arg){"--worlds",
-                     "E",
-                     "simulated worlds in the prior (default 100; in a game, a grid of 9)",
-                     .integer = &size->worlds,
-                     .low = 1,
-                     .high = GPBO_MAX_WORLDS};
+    return (cli_arg){
+        "--worlds",
+        "E",
+        "simulated worlds in the prior (default 100; in a game 50, or 9 for the paper's)",
+        .integer = &size->worlds,
+        .low = 1,
+        .high = GPBO_MAX_WORLDS};
 }
 
 void prior_complete_size(prior_size *size, const task *t)
 {
-    prior_size usual = t->game ? paper_design : (prior_size){250, 100};
+    prior_size usual = t->game ? (prior_size){100, 50} : (prior_size){250, 100};
     size->points = size->points ? size->points : usual.points;
     size->worlds = size->worlds ? size->worlds : usual.worlds;
     if (size->points * (size->worlds + TABLE_MAX_PARAMS) > TABLE_MAX_CELLS)

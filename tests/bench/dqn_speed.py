@@ -27,7 +27,8 @@ def peer_step(job: Any, layout: torch.memory_format, steps: int) -> float:
     adam = torch.optim.AdamW(net.parameters(), 1e-3, fused=True)
     batch = job["scenes"], job["samples"]
     pictures = torch.rand(job["scenes"], 3, job["size"], job["size"]).to(memory_format=layout)
-    actions, thetas, solved = torch.rand(*batch, 3), torch.rand(*batch, 2), torch.rand(batch).round()
+    actions, thetas = torch.rand(*batch, 3), torch.rand(*batch, 2)
+    solved = torch.rand(batch).round()
     times = []
     for _ in range(1 + steps):
         start = time.perf_counter()
