@@ -2985,13 +2985,16 @@ static int gpbo__is_in_a_rut(const gpbo_search *s, const double *params)
     return 1;
 }
 
-/* The model chooses, with two exceptions. Without a prior, it has little to say until there are a
-   few values that differ. And one that is too sure of itself can polish a local peak for ever. */
+/* The model chooses, with three exceptions. Without a prior, it has little to say until there are
+   a few values. A plain GP takes values that are all equal for a flat function, and would try only
+   the corners. And a model that is too sure of itself can polish a local peak for ever. */
 static gpbo_status gpbo__propose(gpbo_search *s, double *params, gpbo_error *error)
 {
-    if (gpbo__has_prior(s) || (s->returned >= GPBO__OPENING_TRIALS && s->varied)) {
+    int opened = s->returned >= GPBO__OPENING_TRIALS;
+    if (gpbo__has_prior(s) || (opened && s->varied)) {
         GPBO__TRY(gpbo__fit(s, GPBO__TO_STEER, error));
-        if (gpbo__choose(s, 0, params) && !gpbo__is_in_a_rut(s, params))
+        int flat = s->gp && opened && !s->varied;
+        if (!flat && gpbo__choose(s, 0, params) && !gpbo__is_in_a_rut(s, params))
             return GPBO_OK;
     }
     if (gpbo__choose(s, 1, params))

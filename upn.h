@@ -3463,7 +3463,7 @@ static float upn__learn_scene(const upn_dqn *dqn, const upn__bench *b, int scene
 
     // failures and successes take turns
     float loss = 0;
-    double theta[UPN_MAX_WIDTH];
+    double theta[UPN_MAX_WIDTH] = {0};
     int turn = scene + upn__below(&batch_rng, 2);
     for (int first = 0; first < config->samples; first += net->rows) {
         int rows = UPN__MIN(net->rows, config->samples - first);

@@ -398,6 +398,38 @@ static void bad_tables_are_refused_by_name(void **state)
     assert_refused(&t.config, "table.returns: row 2, column 3");
 }
 
+/* A task that pays nothing outside a small patch, with a prior that points elsewhere. */
+static void a_run_of_zeros_does_not_keep_a_search_in_the_corners(void **state)
+{
+    const double low[] = {0, 0}, high[] = {1, 1}, rows[] = {0.1, 0.9, 0.9, 0.1};
+    const double returns[] = {1, 0.8, 0, 0.1}, means[] = {0.9, 0.05}, variances[] = {0.02, 0.005};
+    for (int method = GPBO_METHOD_PAPER; method <= GPBO_METHOD_WORLDS; method++) {
+        int found = 0;
+        for (uint64_t seed = 0; seed < 10; seed++) {
+            gpbo_config config = gpbo_default_config(2, low, high);
+            config.method = (gpbo_method)method;
+            config.seed = seed;
+            if (method == GPBO_METHOD_WORLDS)
+                config.table = (gpbo_table){2, 2, rows, returns, NULL};
+            config.prior.rows = method == GPBO_METHOD_PAPER;
+            config.prior.points = rows, config.prior.mean = means,
+            config.prior.variance = variances;
+            gpbo_search *search;
+            assert_int_equal(gpbo_create(&config, &search, NULL), GPBO_OK);
+            double x[2] = {0}, value = 0;
+            for (int trial = 0; trial < 20 && value == 0; trial++) {
+                assert_int_equal(gpbo_ask(search, x, NULL), GPBO_OK);
+                value = hypot(x[0] - 0.3, x[1] - 0.3) < 0.16;
+                assert_int_equal(gpbo_tell(search, x, value, NULL), GPBO_OK);
+            }
+            found += value > 0;
+            gpbo_destroy(search);
+        }
+        assert_true(found >= 8);
+    }
+    (void)state;
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -417,6 +449,7 @@ int main(void)
         cmocka_unit_test(one_world_or_repeated_rows_still_help),
         cmocka_unit_test(bounds_may_be_narrower_than_the_table),
         cmocka_unit_test(bad_tables_are_refused_by_name),
+        cmocka_unit_test(a_run_of_zeros_does_not_keep_a_search_in_the_corners),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
