@@ -383,7 +383,7 @@ static int block_shade(const blocks *b, int row, int column)
         long long end = (column + 1) * b->columns / b->across;
         for (long long k = column * b->columns / b->across; k < end; k++) {
             if (number_is_finite(line[k])) {
-                sum += is_flat(b->range) ? 0.5 : place(b->range, line[k]);
+                sum += is_flat(b->range) ? 0 : place(b->range, line[k]);
                 count++;
             }
         }
