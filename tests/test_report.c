@@ -2,6 +2,7 @@
 #define KSPRIOR_IMPLEMENTATION
 #include "common/page.h"
 #include "upn/animation.c" // NOLINT(bugprone-suspicious-include): it is in no library
+#include "upn/replay.c"    // NOLINT(bugprone-suspicious-include)
 #include "upn/report.c"    // NOLINT(bugprone-suspicious-include)
 
 #include "page_check.h"
@@ -44,11 +45,12 @@ static void a_whole_run_is_one_file_with_its_figures(void **state)
                   name,
                   1,
                   &parameter,
-                  {4e6, 150, 2, JUMP_STARTS, TRIALS},
+                  {4e6, 150, 2, JUMP_STARTS, TRIALS, 0},
                   {ksp_get_table(prior), 0.1, 20},
                   {2, 4, 2, STAGES, "mean return", 2, 1, methods, &reference},
                   {name, name, 2, 1, STICK, 0.5, 1},
-                  {name, name, 3, 1, STICK, 0.5, 0}};
+                  {name, name, 3, 1, STICK, 0.5, 0},
+                  {{0}}};
     write_page(&run);
     ksp_destroy(prior);
 
@@ -118,6 +120,21 @@ static void a_failed_write_is_reported(void **state)
     fclose(out);
 }
 
+static void an_attempt_plays_from_its_start_and_rests_at_its_end(void **state)
+{
+    static const envs_film film = {
+        {1, 0, {{{10, 90}, {10, 90}, 5, ENVS_RED}}, {{{0}, {0}, 0, ENVS_RED}}},
+        3,
+        {{{11, 80}}, {{12, 70}}, {{13, 60}}}};
+    report run = {.environment = "bowling",
+                  .attempts = {{"<i>", "<i>", &film}, {"After", NULL, &film}}};
+    write_page(&run);
+    assert_int_equal(occurrences("<i>"), 0);
+    assert_int_equal(occurrences("values='10.0,90.0;12.0,70.0;13.0,60.0;13.0,60.0;"), 2);
+    assert_int_equal(occurrences("translate(13.0,60.0)"), 2);
+    (void)state;
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -125,6 +142,7 @@ int main(void)
         cmocka_unit_test(the_curve_is_the_mean_of_each_searchs_best),
         cmocka_unit_test(missing_parts_are_left_out),
         cmocka_unit_test(a_clip_stops_where_the_simulation_broke),
+        cmocka_unit_test(an_attempt_plays_from_its_start_and_rests_at_its_end),
         cmocka_unit_test(a_failed_write_is_reported),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
