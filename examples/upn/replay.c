@@ -50,7 +50,7 @@ static void draw_ball(FILE *out, const envs_film *film, int ball, int frames)
     fputs("'/></circle></g>\n", out);
 }
 
-static void write_panel(FILE *out, const replay_clip *clip, int frames)
+static void write_scene(FILE *out, const replay_clip *clip, int frames)
 {
     const envs_scene *scene = &clip->film->scene;
     page_printf(out,
@@ -75,8 +75,8 @@ void replay_write(FILE *out, const replay_clip *before, const replay_clip *after
     int longest =
         before->film->frames > after->film->frames ? before->film->frames : after->film->frames;
     fputs("<figure><div class='pair' style='column-gap:22px'>\n", out);
-    write_panel(out, before, longest + REST);
-    write_panel(out, after, longest + REST);
+    write_scene(out, before, longest + REST);
+    write_scene(out, after, longest + REST);
     fputs("</div><figcaption>The first attempt at the first test task, in the real world. The "
           "action places what is red, and the rings show where the balls start.</figcaption>"
           "</figure>\n",
