@@ -2878,7 +2878,7 @@ typedef struct {
 
 static upn__bench upn__take_bench(upn__arena *arena, const upn__resnet *net, int learning)
 {
-    int units = UPN__MAX(upn_mlp_units(&net->action), upn_mlp_units(&net->head));
+    int floats = net->rows * UPN__MAX(upn_mlp_units(&net->action), upn_mlp_units(&net->head));
     upn__bench b;
     memset(&b, 0, sizeof b);
     b.pass.kernel = net->head.kernel;
@@ -2889,10 +2889,10 @@ static upn__bench upn__take_bench(upn__arena *arena, const upn__resnet *net, int
     b.scale = UPN__TAKE(arena, float, net->action.width[0]);
     b.shift = UPN__TAKE(arena, float, net->action.width[0]);
     b.thetas = UPN__TAKE(arena, float, net->rows * net->theta.width[0]);
-    b.action_tape = UPN__TAKE(arena, float, net->rows *units);
-    b.theta_tape = UPN__TAKE(arena, float, net->rows *units);
-    b.head_tape = UPN__TAKE(arena, float, net->rows *units);
-    b.scratch = UPN__TAKE(arena, float, net->rows *units);
+    b.action_tape = UPN__TAKE(arena, float, floats);
+    b.theta_tape = UPN__TAKE(arena, float, floats);
+    b.head_tape = UPN__TAKE(arena, float, floats);
+    b.scratch = UPN__TAKE(arena, float, floats);
     return b;
 }
 
@@ -3579,7 +3579,7 @@ static void upn__dqn_begin(upn_dqn *dqn, const upn_ranker *head)
     config->environment =
         (char *)memcpy(text, config->environment, strlen(config->environment) + 1);
 
-    // its checksum so far covers its shape and that text, and new weights follow from the seed
+    // before it has weights, the ranker's checksum stands for its shape and that text
     upn__dqn_settings settings = {
         config->attempts,
         config->updates,

@@ -35,7 +35,7 @@ class Tool(ToolTest):
         self.assertEqual([p["name"] for p in info["params"]], ["friction", "restitution"])
 
     def test_an_interrupted_run_on_other_threads_ends_with_the_same_bytes(self):
-        train = ["train", "--env", "basketball", "--algo", "dr", "--steps", 9000, "-o"]
+        train = ["train", "--env", "bowling", "--algo", "dr", "--steps", 4200, "-o"]
         with subprocess.Popen(self.command(*train, "b.upn", "--threads", 1), cwd=self.folder,
                               stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
             time.sleep(0.2)
