@@ -681,16 +681,23 @@ UPN_API void upn_gae(upn_transition *steps, int count, double reward_scale, doub
 #define UPN__MAX_BYTES (UPN_MAX_MEGABYTES * UINT64_C(1000000))
 #define UPN__LINE 64 /* bytes in a cache line */
 
+static char *upn__write_text(char *at, const char *end, const char *text)
+{
+    while (at < end && *text)
+        *at++ = *text++;
+    return at;
+}
+
 /* Reports "subject: cause", or the cause alone. No printf, so that firmware need not link one. */
 static upn_status upn__fail(upn_error *error, upn_status status, const char *subject,
                             const char *cause)
 {
     if (error) {
         error->status = status;
-        error->message[0] = '\0';
+        char *at = error->message, *last = at + sizeof error->message - 1;
         if (subject)
-            strncat(strncat(error->message, subject, 100), ": ", 3);
-        strncat(error->message, cause, sizeof error->message - 1 - strlen(error->message));
+            at = upn__write_text(upn__write_text(at, at + 100, subject), last, ": ");
+        *upn__write_text(at, last, cause) = '\0';
     }
     return status;
 }

@@ -17,8 +17,12 @@ test-mpi: ## Test two local MPI ranks against one
 	@.ci/install tools tests mpi
 	@+$(AGAIN) BUILD=$(BUILD)/mpi MPI=1 run-test_upn_mpi
 
+# Sanitizers build fastest at -O1, but the tools' nets then run three times as slowly.
+$(BUILD)/obj/upn.o: private COMPILE += $(NETS)
+
 sanitize: ## Run the tests under AddressSanitizer and UndefinedBehaviorSanitizer
-	@+$(AGAIN) -O BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' $(addprefix run-,$(TOOL_TESTS) $(C_TESTS))
+	@+$(AGAIN) -O BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' NETS=-O2 \
+		$(addprefix run-,$(TOOL_TESTS) $(C_TESTS))
 
 # A test or benchmark is one file. It holds the implementation of each header that it defines the
 # macro for, and the archives supply the rest. RUN may name an emulator.

@@ -13,7 +13,7 @@ port-ofast:
 	@+$(SUITE) CFLAGS=-Ofast
 
 port-tsan:
-	@+TSAN_OPTIONS=halt_on_error=1 $(SUITE) CFLAGS='-O1 -g1 -fsanitize=thread'
+	@+TSAN_OPTIONS=halt_on_error=1 $(SUITE) CFLAGS='-O1 -g1 -fsanitize=thread' NETS=-O2
 
 $(BUILD)/mujoco3/include/mujoco:
 	micromamba create -y -q -p $(abspath $(BUILD))/mujoco3 -c conda-forge 'libmujoco>=3'
