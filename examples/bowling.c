@@ -19,17 +19,14 @@ enum {
     ATTEMPTS = 100
 };
 
-/* Tries each task's best actions in turn, in a world. The sooner one works, the nearer this is to 1. */
-static double auccess(upn_scorer *scorer, const simprior_bandit *tasks, const double *told,
-                      const double *world)
+/* Tries each task's actions in turn. The sooner one works, the nearer the result is to 1. */
+static double auccess(const simprior_bandit *tasks, const upn_choice *ranking, const double *world)
 {
-    static upn_choice best[TASKS * ATTEMPTS];
     double sum = 0;
-    upn_rank(scorer, told, 0, ATTEMPTS, best);
     for (int task = 0; task < TASKS; task++) {
         int actions[ATTEMPTS];
         for (int i = 0; i < ATTEMPTS; i++)
-            actions[i] = best[task * ATTEMPTS + i].action;
+            actions[i] = ranking[task * ATTEMPTS + i].action;
         sum += envs_auccess(envs_play(tasks, task, actions, ATTEMPTS, ATTEMPTS, world), ATTEMPTS);
     }
     return sum / TASKS;
@@ -52,15 +49,21 @@ int main(void)
     upn_error why;
     CHECK(upn_train_ranker(&config, &training, &ranker, &why), why);
 
-    // On tasks that it has never seen, what it is told of the physics matters.
+    // The list of actions is in random order, so taking it as it comes is guessing.
+    static upn_choice guesses[TASKS * ATTEMPTS], best[TASKS * ATTEMPTS];
+    for (int i = 0; i < TASKS * ATTEMPTS; i++)
+        guesses[i].action = i;
+
+    // One ranker serves any physics, on tasks that it has never seen.
     upn_scorer *scorer;
     CHECK(upn_scorer_create(ranker, &unseen, &config.workers, &scorer, &why), why);
-    const double dull[2] = {0.5, 0.05}, lively[2] = {0.5, 0.45}; // friction and restitution
-    printf("AUCCESS        told dull   told lively\n");
-    printf("dull balls   %11.2f %13.2f\n", auccess(scorer, &unseen, dull, dull),
-           auccess(scorer, &unseen, lively, dull));
-    printf("lively balls %11.2f %13.2f\n", auccess(scorer, &unseen, dull, lively),
-           auccess(scorer, &unseen, lively, lively));
+    printf("restitution   AUCCESS: guessing   ranked\n");
+    for (int i = 0; i < 3; i++) {
+        const double theta[2] = {0.5, 0.2 * i}; // friction and restitution
+        upn_rank(scorer, theta, 0, ATTEMPTS, best);
+        printf("%11.1f %19.2f %8.2f\n", theta[1], auccess(&unseen, guesses, theta),
+               auccess(&unseen, best, theta));
+    }
 
     upn_scorer_destroy(scorer);
     upn_ranker_destroy(ranker);
