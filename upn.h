@@ -3136,6 +3136,8 @@ static uint64_t upn__lay_out_scorer(upn_scorer *s, const upn_ranker *ranker, voi
     for (int t = 0; t < s->workers.threads; t++) {
         upn__bench b = upn__take_bench(&arena, &s->net, 0);
         b.pass.params = upn__ranker_params(ranker);
+
+        // a scorer sees no variants, and a thread may rank a task that another one drew
         for (int i = 0; memory && i < s->bandit.action_dim; i++)
             b.scale[i] = 1;
         if (memory)
@@ -3468,7 +3470,7 @@ static float upn__learn_scene(const upn_dqn *dqn, const upn__bench *b, int scene
     upn__forward(net->layers, 0, net->film_after, p);
     memset(p->d_tape, 0, (size_t)net->filmed.at * sizeof(float));
 
-    // failures and successes take turns
+    // failures and successes take turns; a coin for each batch says which of them goes first
     float loss = 0;
     double theta[UPN_MAX_WIDTH] = {0};
     int turn = scene + upn__below(&batch_rng, 2);
@@ -3550,7 +3552,7 @@ UPN_API int upn_dqn_iterate(upn_dqn *dqn)
     return count > 0;
 }
 
-/* The header of the ranker that this config trains, with unused widths left at 0. */
+/* The header of the ranker that this config trains. */
 static upn_ranker upn__ranker_for(const upn_dqn_config *config, const simprior_bandit *bandit)
 {
     upn_ranker head;

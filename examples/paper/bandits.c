@@ -43,8 +43,10 @@ static const char *const game_names[GAMES + 1] = {"bowling", "basketball"};
 /* Restitutions are evenly spaced, and frictions follow the golden ratio. */
 void bandits_world(const fixture *f, int i, int count, double *world)
 {
+    static const double ranges[GAMES][2] = {{0, 0.3}, {0.55, 1}};
+    double least = ranges[f->game][0], most = ranges[f->game][1];
     world[0] = fmod(0.5 + 0.618034 * i, 1);
-    world[1] = f->least + (f->most - f->least) * (i + 0.5) / count;
+    world[1] = least + (most - least) * (i + 0.5) / count;
 }
 
 void bandits_judge(const fixture *f, int truth, const upn_choice *ranking, int cases,
@@ -55,15 +57,9 @@ void bandits_judge(const fixture *f, int truth, const upn_choice *ranking, int c
         record_append(result, "jump_start", &jump_start, 1);
 }
 
-static record_path path_of(const fixture *f, const char *ending)
-{
-    return record_beside(&f->record, ending);
-}
-
 static void open_fixture(fixture *f, const char *folder, const bandit_plan *p, int game)
 {
-    *f = (fixture){p, task_default(), .least = game ? 0.55 : 0, .most = game ? 1 : 0.3,
-                   .trajectories = p->trajectories[game]};
+    *f = (fixture){p, task_default(), .game = game};
     f->task.env = game_names[game];
     task_complete(&f->task);
     record_open(&f->record, folder, f->task.env,
@@ -88,7 +84,7 @@ static void run_references(fixture *f)
     record *r = &f->record;
     if (record_begin(r, "random"))
         record_put(r, "random", references_random(f));
-    if (f->least > 0 && record_begin(r, "blind"))
+    if (f->game == BASKETBALL && record_begin(r, "blind"))
         record_put(r, "blind", references_blind(f));
     if (record_begin(r, "simulator"))
         record_put(r, "simulator", references_simulator(f));
@@ -102,7 +98,7 @@ static void run_references(fixture *f)
 static agent ranker_for(fixture *f, algorithm algo)
 {
     const char *stage = algo == ALGO_DR ? "dr_training" : "training";
-    record_path file = path_of(f, algo == ALGO_DR ? "-dr.upn" : ".upn");
+    record_path file = record_beside(&f->record, algo == ALGO_DR ? "-dr.upn" : ".upn");
     task t = f->task;
     t.algo = algo;
     if (record_begin(&f->record, stage)) {
@@ -120,26 +116,13 @@ static agent ranker_for(fixture *f, algorithm algo)
     return a;
 }
 
-static void load_prior(fixture *f, agent universal, const char *stage, const char *ending,
-                       prior_size size, table *returns)
-{
-    fault why;
-    if (record_begin(&f->record, stage)) {
-        prior built;
-        prior_build(universal, &f->task, size, 1, path_of(f, ending).text, &built);
-        record_put(&f->record, stage,
-                   json_pack("{si si}", "points", size.points, "worlds", size.worlds));
-        prior_free(&built);
-    }
-    cli_check(table_read(path_of(f, ending).text, returns, &why), &why);
-}
-
 static void run_searches(fixture *f, agent universal, table *returns)
 {
     record *r = &f->record;
     table wider;
-    load_prior(f, universal, "prior", ".csv", f->plan->prior, returns);
-    load_prior(f, universal, "wider_prior", "-wide.csv", f->plan->wider_prior, &wider);
+    protocol_prior(r, "prior", ".csv", universal, &f->task, f->plan->prior, returns);
+    protocol_prior(r, "wider_prior", "-wide.csv", universal, &f->task, f->plan->wider_prior,
+                   &wider);
 
     playbook *trials = playbook_open(universal.ranker, f->task.env, ENVS_VALIDATION);
     playbook *test = playbook_open(universal.ranker, f->task.env, ENVS_TEST);

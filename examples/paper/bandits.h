@@ -11,8 +11,13 @@
 #include "paper/record.h"
 #include "upn/commands.h"
 
-#define GAMES 2
 #define MAX_TRUTHS 10
+
+enum {
+    BOWLING,
+    BASKETBALL,
+    GAMES
+};
 
 /* The size of each part of the study. */
 typedef struct {
@@ -31,8 +36,7 @@ typedef struct {
     const bandit_plan *plan;
     task task;
     record record;
-    double least, most; /* the true restitutions */
-    int trajectories;   /* that Estimated sees */
+    int game; /* BOWLING or BASKETBALL */
     venue test_venues[MAX_TRUTHS];
 } fixture;
 

@@ -91,7 +91,7 @@ void bandits_draw(FILE *out, const fixture *fixtures, const table *priors, int c
     for (int i = 0; i < count; i++)
         grids &= priors[i].rows == LEVELS * LEVELS && priors[i].worlds == WORLDS;
     for (int i = 0; i < count && grids; i++)
-        if (fixtures[i].least > 0)
+        if (fixtures[i].game == BASKETBALL)
             draw_filter(out, &fixtures[i], &priors[i]);
     for (int i = 0; i < count && grids; i++)
         draw_worlds(out, &fixtures[i], &priors[i]);

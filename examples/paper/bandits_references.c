@@ -141,7 +141,7 @@ static void rank_by_simulation(void *context, int puzzle, void *rankings)
 json_t *references_simulator(const fixture *f)
 {
     // Basketball hangs on restitution alone, and needs it closely.
-    bool bowling = f->least == 0;
+    bool bowling = f->game == BOWLING;
     int count = bowling ? 8 : 12;
     survey s = survey_open(f, 1);
     size_t row = sizeof(upn_choice) * COURT_ATTEMPTS;

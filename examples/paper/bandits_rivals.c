@@ -113,7 +113,8 @@ static arrival arrive(const fixture *f, rival r, const double *world)
     arrival a = {f, r.ranker,
                  .real = venue_open(f->task.env, ENVS_REAL_DAMPING, ENVS_TRAINING, world)};
     if (r.estimates)
-        rivals_estimate(f->task.env, ENVS_REAL_DAMPING, world, f->trajectories, a.theta);
+        rivals_estimate(f->task.env, ENVS_REAL_DAMPING, world, f->plan->trajectories[f->game],
+                        a.theta);
 
     upn_scorer *scorer;
     upn_error error;
@@ -215,7 +216,7 @@ json_t *rivals_transfer(const fixture *f, rival r, const json_t *tuning)
             double made =
                 record_element(&f->record, "paper", "steps", truth * p->seeds + k, MILESTONES);
             double jump_start = train_on(&a, recipes[best], paper_seeds[k], &made, ENVS_TEST, test);
-            made += r.estimates ? f->trajectories : 0;
+            made += r.estimates ? f->plan->trajectories[f->game] : 0;
             record_append(result, "jump_start", &jump_start, 1);
             record_append(result, "steps", &made, 1);
             record_append(result, "unadapted", &unadapted, 1);

@@ -78,19 +78,6 @@ static void train_policy(setting *s)
     agent_destroy(trained.agent);
 }
 
-static void build_prior(setting *s, agent policy)
-{
-    if (!record_begin(&s->record, "prior"))
-        return;
-    prior built;
-    prior_size size = s->task.latents == 2 ? s->plan->small_prior : s->plan->large_prior;
-    prior_build(policy, &s->task, size, 1, path_of(s, ".csv").text, &built);
-    record_put(&s->record, "prior",
-               json_pack("{si si si}", "points", size.points, "worlds", size.worlds, "diverged",
-                         built.diverged));
-    prior_free(&built);
-}
-
 static void run_searches(setting *s)
 {
     task recorded;
@@ -107,9 +94,8 @@ static void run_searches(setting *s)
         record_put(&s->record, "truth", transfer_directly(s, policy));
 
     table returns;
-    fault why;
-    build_prior(s, trained);
-    cli_check(table_read(path_of(s, ".csv").text, &returns, &why), &why);
+    prior_size size = s->task.latents == 2 ? s->plan->small_prior : s->plan->large_prior;
+    protocol_prior(&s->record, "prior", ".csv", trained, &s->task, size, &returns);
     for (int kind = 0; kind < SEARCHES; kind++)
         if (record_begin(&s->record, search_names[kind]))
             record_put(&s->record, search_names[kind],

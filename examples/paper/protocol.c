@@ -13,6 +13,22 @@ const search_look search_looks[] = {{"No Prior", PAGE_ORANGE},
                                     {"worlds", PAGE_BLUE},
                                     {"random", PAGE_GREY}};
 
+void protocol_prior(record *r, const char *stage, const char *ending, agent a, const task *t,
+                    prior_size size, table *returns)
+{
+    record_path file = record_beside(r, ending);
+    if (record_begin(r, stage)) {
+        prior built;
+        prior_build(a, t, size, 1, file.text, &built);
+        record_put(r, stage,
+                   json_pack("{si si si}", "points", size.points, "worlds", size.worlds, "diverged",
+                             built.diverged));
+        prior_free(&built);
+    }
+    fault why;
+    cli_check(table_read(file.text, returns, &why), &why);
+}
+
 gpbo_search *protocol_start(const search_plan *p, uint64_t seed)
 {
     gpbo_config config = p->config;

@@ -3,6 +3,7 @@
 #define PAPER_PROTOCOL_H
 
 #include "common/plot.h"
+#include "paper/record.h"
 #include "upn/commands.h"
 
 #define TRIALS 20    /* in a search */
@@ -33,6 +34,10 @@ typedef enum {
 } search_kind;
 
 extern const char *const search_names[SEARCHES];
+
+/* Reads the table that lies beside a record, building it first unless that stage is done. */
+void protocol_prior(record *r, const char *stage, const char *ending, agent a, const task *t,
+                    prior_size size, table *returns);
 
 /* A search's config, for any seed. It points into this struct and the table. */
 typedef struct {
