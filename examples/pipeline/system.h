@@ -57,7 +57,15 @@ struct test_system {
 bool system_open(test_system *s, const task *t, agent a, const reality *real, const host *h,
                  fault *why);
 
-/* Its two halves, which fill in the calls. */
+/* A robot's config in the world that it is in. */
+const envs_config *system_config(const test_system *s);
+
+/* One of the episodes of a robot's score. Its number fixes its start, and any physics that it draws,
+ * which go in `physics`. With no `theta`, the policy is told those. */
+upn_episode system_fresh_episode(const test_system *s, const double *theta, uint64_t seed,
+                                 int number, double *physics);
+
+/* The two halves of system_open, which fill in the calls. */
 bool system_open_robot(test_system *s, fault *why);
 bool system_open_game(test_system *s, fault *why);
 

@@ -7,7 +7,7 @@
 #define BATCH 256            /* episodes between reports of progress */
 #define EPISODES_A_THREAD 64 /* of a table, between chances to stop */
 
-static const envs_config *config_of(const test_system *s)
+const envs_config *system_config(const test_system *s)
 {
     return s->real ? &s->real->config : &s->task->config;
 }
@@ -101,6 +101,16 @@ static bool watch(watched batch, const upn_episode *episodes, int count, upn_res
 
 /* ---- Scores ---- */
 
+upn_episode system_fresh_episode(const test_system *s, const double *theta, uint64_t seed,
+                                 int number, double *physics)
+{
+    upn_rng rng = {seed_for(seed, FOR_FRESH_WORLDS, number)};
+    for (int d = 0; d < system_config(s)->param_count; d++)
+        physics[d] = s->physics ? s->physics[d] : upn_rng_uniform(&rng);
+    return (upn_episode){theta ? theta : physics, physics,
+                         seed_for(seed, FOR_FRESH_STARTS, number)};
+}
+
 /* `w` may be NULL. */
 static bool play_fresh(test_system *s, const double *setting, int count, uint64_t seed,
                        const watched *w, score *out, fault *why)
@@ -114,18 +124,13 @@ static bool play_fresh(test_system *s, const double *setting, int count, uint64_
     if (setting)
         ranges_to_unit(&s->task->knobs, setting, theta);
 
-    // An episode's number fixes its start, and any physics that it draws.
     progress bar = progress_start(s->host, count > BATCH ? "playing" : NULL, 0, count);
     bool ok = true;
     for (int first = 0; ok && first < count; first += BATCH) {
         int batch = count - first < BATCH ? count - first : BATCH;
-        for (int i = 0; i < batch; i++) {
-            upn_rng rng = {seed_for(seed, FOR_FRESH_WORLDS, first + i)};
-            for (int d = 0; d < env.theta_dim; d++)
-                physics[i][d] = s->physics ? s->physics[d] : upn_rng_uniform(&rng);
-            episodes[i] = (upn_episode){setting ? theta : physics[i], physics[i],
-                                        seed_for(seed, FOR_FRESH_STARTS, first + i)};
-        }
+        for (int i = 0; i < batch; i++)
+            episodes[i] =
+                system_fresh_episode(s, setting ? theta : NULL, seed, first + i, physics[i]);
         if (w)
             ok = watch(*w, episodes, batch, results + first, why);
         else
@@ -147,7 +152,7 @@ static bool fresh_score(test_system *s, const double *setting, int count, uint64
 static bool explain(test_system *s, const double *setting, int count, uint64_t seed, score *out,
                     json_t **reasons, json_t *each, fault *why)
 {
-    watched w = {s, breakdown_create(config_of(s), s->simulator, why), .each = each};
+    watched w = {s, breakdown_create(system_config(s), s->simulator, why), .each = each};
     bool ok = w.sum && play_fresh(s, setting, count, seed, &w, out, why);
     *reasons = ok ? breakdown_json(w.sum) : NULL;
     breakdown_destroy(w.sum);
@@ -227,7 +232,7 @@ bool system_open_robot(test_system *s, fault *why)
     s->cells_at_once = EPISODES_A_THREAD * host_threads(s->host);
     s->worlds_at_once = INT_MAX;
 
-    s->simulator = simulator_create(config_of(s), why);
+    s->simulator = simulator_create(system_config(s), why);
     if (!s->simulator)
         return false;
     simprior_env env = envs_episodic(s->simulator);
