@@ -212,6 +212,9 @@
    and ENVS_FORFEIT_STEPS more. The worst step is that episode's or envs_worst_reward, whichever
    is lower. An episode that a callback ends forfeits nothing, so it can be a success.
 
+   So large a charge ranks a fall below carrying on, but would drown what a learner has to learn.
+   Give upn.h `config.forfeit = envs_forfeit`, and it scales the charge to its own horizon.
+
    BOWLING AND BASKETBALL
 
    Each game has training, validation and test tasks, and a fixed list of actions. One action
@@ -951,6 +954,9 @@ ENVS_API int envs_share_count(const envs_task *task);
 ENVS_API const char *envs_share_name(const envs_task *task, int index);
 ENVS_API double envs_share(const void *instance, int index);
 
+/* The part of the last step's reward that was forfeited, and otherwise 0; see ENDING EARLY. */
+ENVS_API double envs_forfeit(const void *instance);
+
 /* What made the last step end the episode: a bound's text, "deadline" or "callback"; or NULL. */
 ENVS_API const char *envs_ending(const void *instance);
 
@@ -964,6 +970,10 @@ ENVS_API int envs_measure(const void *instance, int index, double *values, int c
    controls after any lag; and what the rewards and bounds read but the policy does not. */
 ENVS_API int envs_critic_inputs(const envs_task *task);
 ENVS_API void envs_critic_observe(void *instance, float *values);
+
+/* Writes the inputs of the observation's program as the policy was last given them: late, noisy
+   and clipped. Call it before envs_critic_observe, which works in the same memory. */
+ENVS_API void envs_observed_inputs(const void *instance, double *values);
 
 /* Why an instance's episode has diverged, or NULL if it has not. */
 ENVS_API const char *envs_failure(const void *instance);
@@ -9012,9 +9022,21 @@ ENVS_API double envs_share(const void *handle, int index)
                                                                       : instance->forfeit;
 }
 
+ENVS_API double envs_forfeit(const void *instance)
+{
+    return envs_ending(instance) ? ((const envs__instance *)instance)->forfeit : 0;
+}
+
 ENVS_API const char *envs_ending(const void *instance)
 {
     return envs_failure(instance) ? NULL : ((const envs__instance *)instance)->ending;
+}
+
+ENVS_API void envs_observed_inputs(const void *handle, double *values)
+{
+    const envs__instance *instance = (const envs__instance *)handle;
+    if (instance && values)
+        mju_copy(values, instance->seen, instance->task->channel_count);
 }
 
 ENVS_API int envs_measure_size(const envs_task *task, int index)
