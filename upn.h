@@ -471,6 +471,11 @@ struct upn_ppo_config {
     int critic_inputs;
     void (*critic_observe)(void *instance, float *values);
 
+    /* After an episode's last step: how much of that reward was a charge for ending early, as a
+       number of at most 0. It may be NULL. Returns keep all of it, and PPO sees only enough that
+       ending never pays. */
+    double (*forfeit)(const void *instance);
+
     /* A policy to train on from, or NULL. It is copied. Its inputs, actions and `hidden` must be
        this run's. If both have ranges, the names must agree, but the ends may differ. */
     const upn_policy *from;
@@ -976,6 +981,7 @@ struct upn_ppo {
     float *samples;              /* [batch, sample_floats], read through upn__sample_at */
     upn_transition *transitions; /* [batch] */
     int32_t *diverged;           /* [batch]: whether the step broke the simulation */
+    float *forfeits;             /* [batch]: a charge for ending early, kept out of the reward */
     int *order;                  /* [batch]: their numbers, shuffled */
     float advantage_mean, advantage_scale;
 
@@ -3675,6 +3681,7 @@ static uint64_t upn__lay_out(upn_ppo *ppo, void *memory)
     ppo->samples = UPN__TAKE(&arena, float, batch * ppo->sample_floats);
     ppo->transitions = UPN__TAKE(&arena, upn_transition, batch);
     ppo->diverged = UPN__TAKE(&arena, int32_t, batch);
+    ppo->forfeits = UPN__TAKE(&arena, float, batch);
     ppo->order = UPN__TAKE(&arena, int, batch);
     m->gradients = UPN__TAKE(&arena, float, (uint64_t)m->shards * m->gradient_floats);
     ppo->gradient = UPN__TAKE(&arena, float, m->gradient_floats);
@@ -3755,12 +3762,17 @@ static void upn__note_state(const upn_ppo *ppo, const upn__slot *slot, int sampl
 /* Notes what came of a sample's step. */
 static void upn__note_step(const upn_ppo *ppo, const upn__slot *slot, int sample)
 {
-    const upn_transition *step = &ppo->transitions[sample];
+    upn_transition *step = &ppo->transitions[sample];
     upn__rollout_totals *totals = upn__summary_at(ppo, slot->index).totals;
     upn__episode *episode = slot->episode;
 
-    // add the reward to the return, and to the discounted one that sets the rewards' scale
+    // the return has the whole reward; from then on any forfeit is kept apart, for [divergence]
     episode->total_reward += step->reward;
+    int may_forfeit = ppo->config.forfeit && step->last && !ppo->diverged[sample];
+    ppo->forfeits[sample] = may_forfeit ? (float)ppo->config.forfeit(slot->instance) : 0;
+    step->reward -= ppo->forfeits[sample];
+
+    // the discounted return sets the rewards' scale
     episode->discounted_reward = ppo->config.gamma * episode->discounted_reward + step->reward;
     totals->return_squares += episode->discounted_reward * episode->discounted_reward;
     if (!step->last)
@@ -3900,7 +3912,8 @@ static simprior_outcome upn__step(const simprior_env *env, void *instance, const
 /* If diverging merely ended an episode, it would be the cheapest way out of any task of costs. So
    the step that diverges is paid min(V(s), 0), less a typical value: it loses what it stood
    to earn, keeps what it stood to pay, and is always worse than was expected. A huge fixed
-   charge would also do that, but would drown the task wherever divergence cannot be helped. */
+   charge would also do that, but would drown the task wherever divergence cannot be helped.
+   An environment's forfeit for ending early is just such a charge, so it is cut to the same. */
 static void upn__charge_divergence(upn_ppo *ppo, double reward_scale)
 {
     // find the range of the sound steps' rewards, and their sum
@@ -3922,13 +3935,13 @@ static void upn__charge_divergence(upn_ppo *ppo, double reward_scale)
     double highest = sum < 0 ? lifetime * sum / sound : 0;
     double lowest = lifetime * upn__well_below(worst, best);
 
-    // pay each diverged step that much less than V, held between those two
+    // pay each such step that much less than V, held between those two
     for (int i = 0; i < ppo->batch; i++)
-        if (ppo->diverged[i]) {
+        if (ppo->diverged[i] || ppo->forfeits[i] < 0) {
             upn_transition *step = &ppo->transitions[i];
             double expected = UPN__MAX(UPN__MIN(step->value / reward_scale, highest), lowest);
-            step->reward =
-                (float)UPN__MAX(expected - upn__typical_value(ppo) / reward_scale, -3e38);
+            step->reward += (float)UPN__MAX(expected - upn__typical_value(ppo) / reward_scale,
+                                            ppo->diverged[i] ? -3e38 : ppo->forfeits[i]);
         }
 }
 
@@ -3954,6 +3967,7 @@ static void upn__collect(upn_ppo *ppo)
     upn__share(workers, ppo->samples, horizon * ppo->sample_floats * sizeof(float), envs);
     upn__share(workers, ppo->transitions, horizon * sizeof(upn_transition), envs);
     upn__share(workers, ppo->diverged, horizon * sizeof(int32_t), envs);
+    upn__share(workers, ppo->forfeits, horizon * sizeof(float), envs);
     upn__share(workers, ppo->machinery->summaries, ppo->machinery->summary_bytes, envs);
     upn__share_episodes(ppo);
 }

@@ -41,6 +41,7 @@ void train_add_critic(const task *t, const envs_task *simulator, upn_ppo_config 
 {
     config->critic_inputs = is_suited(t) ? envs_critic_inputs(simulator) : 0;
     config->critic_observe = config->critic_inputs > 0 ? envs_critic_observe : NULL;
+    config->forfeit = envs_forfeit;
 }
 
 /* Nominal physics are the middle of every range, with no pushes. */
