@@ -90,7 +90,8 @@ TRAINING
 
     For a robot, start from upn_ppo_config_for, which suits the settings to the task. With
     `critic_observe`, the critic also sees what no real robot could measure. After
-    upn_ppo_start_from, training goes on from a policy.
+    upn_ppo_start_from, training goes on from a policy. If left and right are alike, give
+    `config.mirror`, and what one side learns the other knows too.
 
 LATENTS
 
@@ -117,6 +118,9 @@ RUNNING A POLICY
 
         upn_policy_ranges(policy, ranges, capacity, &error);
         upn_to_theta(ranges, upn_policy_describe(policy).theta_dim, setting, theta);
+
+    upn_policy_create makes a policy of dense layers that were trained elsewhere, and
+    upn_policy_describe gives any policy's layers back.
 
     upn_fill_table plays each of many settings in each of many worlds. That table of returns is
     what ksprior.h and gp_bo.h take as a prior; examples/hopper_pipeline.c joins them up.
@@ -215,12 +219,14 @@ SECTIONS
     [mso]         MSO: searching each world for its best latent
     [pup]         SO-PUP: a projection from the physics to a latent
 
-  Two aids to training
+  Aids to training
+    [mirror]      learning left and right at once
     [privileged]  a critic that sees what the actor may not
     [from]        training on from a policy
 
   Common parts
     [base]        errors, memory and random numbers
+    [activations] tanh, ReLU, ELU and swish
     [mlp]         a plain network, forward and backward
     [adam]        Adam, and the limit on a gradient's length
     [frame]       the version and checksum around each file
@@ -298,6 +304,7 @@ SECTIONS
 #define UPN_MAX_ATTEMPTS 300000000 /* that a ranker learns from */
 #define UPN_INPUT_LIMIT 5.0f       /* standard deviations, past which an input is clipped */
 #define UPN_INPUT_ABSURD 100.0f    /* and past which upn_act also counts it as bad */
+#define UPN_NO_LIMIT 1e30f         /* the `input_limit` of a policy that clips no input */
 #define UPN_THETA_SLACK 1e-5       /* how far rounding may take theta past its range, uncounted */
 #define UPN_CURVE_POINTS 200       /* points on a training curve */
 
@@ -358,15 +365,17 @@ typedef struct upn_ppo_config upn_ppo_config;
 UPN_API upn_status upn_train(const upn_ppo_config *config, const simprior_env *env,
                              upn_policy **out, upn_error *error);
 
-/* Writes the policy's action, each element in [-1, 1]. `theta` runs from 0 to 1 over each
-   training range. Returns the number of bad inputs, which are these:
+/* Writes the policy's action, each element in [-1, 1] unless its output is UPN_OUTPUT_UNBOUNDED.
+   `theta` runs from 0 to 1 over each training range. Returns the number of bad inputs, which are:
      - one that is NaN or infinite, or whose array is NULL. Its mean in training stands in for it.
      - a theta outside its range. It is held to the nearer end.
      - an observation over UPN_INPUT_ABSURD standard deviations from its mean, as in wrong units.
+       A policy with a higher `input_limit` goes by that.
+   An output that overflows, as only a net without tanh can, becomes 0 and counts as one too.
    With no policy or no `action` it does nothing, and returns -1. */
 UPN_API int upn_act(const upn_policy *policy, const float *obs, const double *theta, float *action);
 
-/* For the policies that come from upn_train, upn_policy_load and upn_policy_copy. */
+/* For the policies that come from upn_train, and from upn_policy_load, _create and _copy. */
 UPN_API void upn_policy_destroy(upn_policy *policy);
 
 /* ---- The settings of PPO (Schulman et al. 2017) ---- */
@@ -437,6 +446,28 @@ typedef struct {
     int random_episodes;
 } upn_latent_config;
 
+/* What follows each hidden layer of a net. */
+typedef enum {
+    UPN_TANH = 0,
+    UPN_RELU, /* max(x, 0) */
+    UPN_ELU,  /* x, or below 0, exp(x) - 1 */
+    UPN_SWISH /* x / (1 + exp(-x)), also called SiLU */
+} upn_activation;
+
+/* One element of a vector's mirror image: it is `sign` times the element at `index`. That one must
+   name this one in turn, with the same sign, or be this one. */
+typedef struct {
+    int index, sign;
+} upn_twin;
+
+/* A symmetry of the task: mirrored actions in a mirrored state give the mirrored next state, and
+   the same reward. A sign is 1 or -1; or 0 for an input whose image is not known, as theta's never
+   is. The nets may use such an input as they like. */
+typedef struct {
+    const upn_twin *obs, *action; /* [obs_dim] and [action_dim]; both NULL for no symmetry */
+    const upn_twin *critic;       /* [critic_inputs], or NULL if none is known */
+} upn_mirror;
+
 struct upn_ppo_config {
     int64_t steps; /* environment steps in all, rounded up to whole iterations */
     uint64_t seed;
@@ -479,6 +510,14 @@ struct upn_ppo_config {
     /* A policy to train on from, or NULL. It is copied. Its inputs, actions and `hidden` must be
        this run's. If both have ranges, the names must agree, but the ends may differ. */
     const upn_policy *from;
+
+    upn_activation activation; /* of both nets */
+    upn_mirror mirror;         /* it is copied; `from` must have been trained with the same */
+
+    /* Each element of theta is drawn evenly from within `theta_spread` of its centre, and held to
+       [0, 1]. The centre, [theta_dim], is copied. With NULL and 0, theta covers its whole range. */
+    const double *theta_centre;
+    double theta_spread;
 };
 
 UPN_API upn_ppo_config upn_ppo_default_config(void);
@@ -486,7 +525,7 @@ UPN_API upn_ppo_config upn_ppo_default_config(void);
 /* Those defaults, suited to a robot's size and to the seconds between its actions. */
 UPN_API upn_ppo_config upn_ppo_config_for(const simprior_env *env, double control_period);
 
-/* Sets `from` and its layers, and cuts the noise and the learning rate to a tenth. */
+/* Sets `from`, its layers and activation, and cuts the noise and the learning rate to a tenth. */
 UPN_API void upn_ppo_start_from(upn_ppo_config *config, const upn_policy *policy);
 
 /* MSO on the original's schedule, which is also the defaults with `latent.kind` set: five worlds,
@@ -499,19 +538,34 @@ UPN_API upn_ppo_config upn_mso_replication_config(void);
 
 /* ---- Policies ---- */
 
+/* How a net's output y becomes an action. PPO makes the first kind, unless it trains on from another. */
+typedef enum {
+    UPN_OUTPUT_CLIPPED = 0, /* y, held to [-1, 1] */
+    UPN_OUTPUT_SQUASHED,    /* tanh(y) */
+    UPN_OUTPUT_UNBOUNDED    /* y, for an environment that takes any number */
+} upn_output;
+
 typedef struct {
     int obs_dim, action_dim;
     int theta_dim; /* 0 if theta was hidden, or the size of a learned latent */
     int hidden_layers, hidden[UPN_MAX_HIDDEN];
     int64_t steps; /* simulated so far */
 
-    /* These live as long as the policy. An input is (x - mean) * scale, clipped to UPN_INPUT_LIMIT.
-       Each layer is weight[out, in] and then bias[out], with a tanh after all but the last. */
+    /* These live as long as the policy. An input is (x - mean) * scale, clipped to `input_limit`.
+       Each layer is weight[out, in] and then bias[out], with the activation after all but the last. */
     const char *environment; /* from the config */
     const float *mean, *scale, *layers;
+    upn_activation activation;
+    upn_output output;
+    float input_limit; /* UPN_INPUT_LIMIT for a policy that was first trained here */
 } upn_policy_info;
 
 UPN_API upn_policy_info upn_policy_describe(const upn_policy *policy);
+
+/* The reverse, for a net from elsewhere. All is copied. Its inputs are the observation and then
+   theta, from 0 to 1. A NULL `mean` is all 0, and a NULL `scale` all 1. */
+UPN_API upn_status upn_policy_create(const upn_policy_info *info, upn_policy **out,
+                                     upn_error *error);
 
 /* Writes ranges[theta_dim], or fails if the policy has none or they exceed `capacity`. A learned
    latent's are z1, z2 and so on, each from -1 to 1. */
@@ -848,18 +902,18 @@ typedef struct {
 UPN_API void upn_gemm(upn_kernel kernel, const upn_product *product);
 UPN_API void upn_gemm_naive(const upn_product *product);
 
-/* A network's shape: tanh or ReLU layers, then a linear one. Its parameters are one vector, which
+/* A network's shape: hidden layers, then a linear one. Its parameters are one vector, which
    holds weight[out, in] and bias[out] for each layer in turn. */
 typedef struct {
     upn_kernel kernel;
     int layers;
     int width[UPN_MAX_HIDDEN + 2]; /* the input's, then each layer's */
-    int relu;                      /* 0 for tanh */
+    upn_activation activation;
 } upn_mlp;
 
 UPN_API upn_mlp upn_mlp_shape(int inputs, int hidden_layers, const int *hidden, int outputs);
 UPN_API int upn_mlp_parameters(const upn_mlp *net);
-UPN_API int upn_mlp_units(const upn_mlp *net); /* in all layers, the input aside */
+UPN_API int upn_mlp_units(const upn_mlp *net); /* but for the input; swish ones count twice */
 UPN_API void upn_mlp_init(const upn_mlp *net, float output_gain, upn_rng *rng, float *params);
 
 /* Runs x[rows, inputs] through the net, keeping each layer's output in `tape` (rows * units
@@ -989,6 +1043,7 @@ struct upn_ppo {
     upn_policy *policy;
     struct upn__pool *pool;
     struct upn__latents *latents;
+    upn_twin *input_twins, *action_twins; /* [the critic's inputs], [action_dim]; or NULL */
     struct upn__machinery *machinery;
 };
 
@@ -1002,6 +1057,7 @@ static void upn__collect(upn_ppo *ppo);
 static void upn__find_gradient(upn_ppo *ppo, const int *picks, int count);
 
 // [episodes] and [divergence]: the simulator, and the records that are kept of it
+static double upn__draw_theta(const upn_ppo *ppo, int i, upn_rng *rng);
 static void upn__reset(const upn_ppo *ppo, const upn__slot *slot);
 static simprior_outcome upn__step(const simprior_env *env, void *instance, const float *action,
                                   float *obs, float *reward);
@@ -1018,7 +1074,8 @@ static void upn__update_normaliser(upn_ppo *ppo);
 static void upn__observe_privileged(const upn_ppo *ppo, const upn__slot *slot, float *inputs);
 static double upn__ease_in(const upn_ppo *ppo);
 
-// small helpers, from [progress], [memory], [mlp], [adam] and [base]
+// small helpers, from [progress], [memory], [policy], [mlp], [adam] and [base]
+static float upn__bound(const upn_policy *policy, float output);
 static double upn__fraction_spent(const upn_ppo *ppo);
 static upn__sample upn__sample_at(const upn_ppo *ppo, float *samples, int number);
 static upn_matrix upn__rows(const float *data, ptrdiff_t stride);
@@ -1079,7 +1136,7 @@ static void upn__begin_episode(const upn_ppo *ppo, const upn__slot *slot, upn_rn
     memset(slot->episode, 0, sizeof *slot->episode);
     slot->episode->seed = upn_rng_next(rng);
     for (int i = 0; i < ppo->env.theta_dim; i++)
-        slot->theta[i] = upn_rng_uniform(rng);
+        slot->theta[i] = upn__draw_theta(ppo, i, rng);
     upn__reset(ppo, slot);
 }
 
@@ -1163,7 +1220,7 @@ static void upn__roll_out(const upn_ppo *ppo, const upn__slot *slot, float *tape
         // act, within the limits of -1 and 1
         float *action = slot->actions + slot->episode->steps++ * env->action_dim;
         for (int i = 0; i < env->action_dim; i++)
-            action[i] = upn__clamp(sample.action[i], 1);
+            action[i] = upn__bound(ppo->policy, sample.action[i]);
         simprior_outcome outcome = upn__step(env, slot->instance, action, slot->obs, &step->reward);
 
         // a fall, a breakdown or the time limit ends the episode
@@ -1528,7 +1585,7 @@ static void upn__search_worlds(upn_ppo *ppo)
         uint64_t seed;
         upn_rng rng = upn__world_stream(ppo, w, &seed);
         for (int i = 0; i < ppo->env.theta_dim; i++)
-            latents->worlds[w].theta[i] = upn_rng_uniform(&rng);
+            latents->worlds[w].theta[i] = upn__draw_theta(ppo, i, &rng);
     }
 
     // play the random trials, and then the proposed ones
@@ -1626,6 +1683,118 @@ static void upn__projected_actor_gradient(const upn_ppo *ppo, const upn__block *
     // and back through the projection
     upn_mlp_backward(&latents->projection, params, physics, rows, space->tape, space->scratch,
                      block->gradient.all + latents->projection_at);
+}
+
+/* ==== [mirror] Learning left and right at once ================================================ */
+
+/* Where left and right are alike, the best policy is symmetric and so is the value:
+
+       actor(mirror s) = mirror actor(s),    V(mirror s) = V(s).
+
+   Weights can be tied so that this always holds (Abdolhosseini et al. 2019; van der Pol et al.
+   2020). Hidden units come in pairs, which the mirror swaps, and
+
+       weight[twin of unit, twin of input] = sign of unit * sign of input * weight[unit, input].
+
+   Tie the first weights and every gradient, and Adam keeps them tied. Each sample then teaches both
+   sides, and the actor is still a plain net, which costs no more to run. */
+
+/* The twin of one of a layer's units or inputs. With no list, they are hidden units, and swap in
+   pairs. An odd one out is its own twin, and so is the critic's output. */
+static upn_twin upn__twin_of(const upn_twin *list, int count, int i)
+{
+    upn_twin pair = {(i ^ 1) < count ? i ^ 1 : i, 1};
+    return list ? list[i] : pair;
+}
+
+/* Replaces a and b by the nearest values with b = sign * a. */
+static void upn__tie_pair(float *a, float *b, int sign)
+{
+    float mean = (*a + (float)sign * *b) / 2;
+    *a = mean;
+    *b = (float)sign * mean;
+}
+
+/* Ties one layer's weight[out, in] and bias[out], or their gradient. */
+static void upn__tie_layer(float *weight, int in, const upn_twin *inputs, int out,
+                           const upn_twin *units)
+{
+    float *bias = weight + out * in;
+    for (int unit = 0; unit < out; unit++) {
+        // each pair of units is done once
+        upn_twin other = upn__twin_of(units, out, unit);
+        if (other.index < unit)
+            continue;
+        upn__tie_pair(bias + unit, bias + other.index, other.sign);
+
+        // the weights of an input whose image is not known stay free
+        for (int i = 0; i < in; i++) {
+            upn_twin input = upn__twin_of(inputs, in, i);
+            if (input.sign)
+                upn__tie_pair(weight + unit * in + i, weight + other.index * in + input.index,
+                              other.sign * input.sign);
+        }
+    }
+}
+
+/* Ties a net's parameters, or their gradient. */
+static void upn__tie_net(const upn_mlp *net, float *params, const upn_twin *inputs,
+                         const upn_twin *outputs)
+{
+    for (int l = 0; l < net->layers; l++) {
+        int in = net->width[l], out = net->width[l + 1];
+        upn__tie_layer(params, in, l == 0 ? inputs : NULL, out,
+                       l == net->layers - 1 ? outputs : NULL);
+        params += out * (in + 1);
+    }
+}
+
+/* Ties both nets, and gives twin actions the same noise. Without a mirror it does nothing. */
+static void upn__tie(const upn_ppo *ppo, upn__weights values)
+{
+    if (!ppo->action_twins)
+        return;
+    upn__tie_net(&ppo->actor, values.actor, ppo->input_twins, ppo->action_twins);
+    upn__tie_net(&ppo->critic, values.critic, ppo->input_twins, NULL);
+    for (int i = 0; i < ppo->env.action_dim; i++)
+        upn__tie_pair(values.log_std + i, values.log_std + ppo->action_twins[i].index, 1);
+}
+
+/* Gives the normaliser's mean[count] and variance[count] the mirror image of all that it has seen.
+   They are of the critic's inputs from `first` on. */
+static void upn__tie_normaliser(const upn_ppo *ppo, int first, int count, double *mean,
+                                double *variance)
+{
+    for (int i = 0; ppo->input_twins && i < count; i++) {
+        upn_twin twin = ppo->input_twins[first + i];
+        int j = twin.index - first;
+        if (!twin.sign || j < i)
+            continue;
+
+        // pool the two; the distance between their means adds to the variance
+        double gap = (mean[i] - twin.sign * mean[j]) / 2;
+        variance[i] = variance[j] = (variance[i] + variance[j]) / 2 + gap * gap;
+        mean[i] -= gap;
+        mean[j] = twin.sign * mean[i];
+    }
+}
+
+/* Lists the twins of the critic's inputs, which begin with the actor's; and those of the actions. */
+static void upn__copy_mirror(upn_ppo *ppo, const upn_mirror *mirror)
+{
+    // the episode's age is its own image, and nothing is known of theta's
+    int age = ppo->actor.width[0];
+    for (int i = 0; i < ppo->critic.width[0]; i++) {
+        upn_twin own = {i, i == age};
+        ppo->input_twins[i] = i < ppo->env.obs_dim ? mirror->obs[i] : own;
+    }
+
+    // the critic's own inputs follow the age
+    for (int i = 0; mirror->critic && i < ppo->config.critic_inputs; i++) {
+        ppo->input_twins[age + 1 + i] = mirror->critic[i];
+        ppo->input_twins[age + 1 + i].index += age + 1;
+    }
+    memcpy(ppo->action_twins, mirror->action, ppo->env.action_dim * sizeof(upn_twin));
 }
 
 /* ==== [privileged] A critic that sees what the actor may not ================================== */
@@ -1934,7 +2103,109 @@ typedef struct {
 
 static const upn__kernels *upn__kernels_for(upn_kernel kernel);
 
-/* ==== [mlp] A plain network, and Adam ========================================================= */
+/* ==== [activations] Tanh, ReLU, ELU and swish ================================================= */
+
+/* Only tanh has kernels of its own. The others are built on it, or on loops that go eight at a
+   time, which compilers vectorise. */
+
+#define UPN__ACTIVATED 256 /* values that are activated together */
+
+/* ReLU, y = max(x, 0). */
+static void upn__relu(int count, float *x)
+{
+    for (; count >= 8; count -= 8, x += 8)
+        for (int i = 0; i < 8; i++)
+            x[i] = x[i] > 0 ? x[i] : 0;
+    for (int i = 0; i < count; i++)
+        x[i] = x[i] > 0 ? x[i] : 0;
+}
+
+/* Its gradient passes only where the output was above 0. */
+static void upn__relu_back(int count, const float *__restrict y, float *__restrict dy)
+{
+    for (; count >= 8; count -= 8, y += 8, dy += 8)
+        for (int i = 0; i < 8; i++) {
+            float through = dy[i];
+            dy[i] = y[i] > 0 ? through : 0;
+        }
+    for (int i = 0; i < count; i++)
+        dy[i] = y[i] > 0 ? dy[i] : 0;
+}
+
+/* ELU from t = tanh(x / 2), since exp(x) - 1 = 2 t / (1 - t). The count is a multiple of 8. */
+static void upn__elu(int count, const float *__restrict t, float *__restrict x)
+{
+    for (; count > 0; count -= 8, t += 8, x += 8)
+        for (int i = 0; i < 8; i++) {
+            float size = fabsf(t[i]), above = x[i] > 0 ? x[i] : 0;
+            x[i] = above + (t[i] - size) / (1 + size);
+        }
+}
+
+/* Its slope is 1 above 0, and exp(x) = y + 1 below. */
+static void upn__elu_back(int count, const float *__restrict y, float *__restrict dy)
+{
+    for (; count >= 8; count -= 8, y += 8, dy += 8)
+        for (int i = 0; i < 8; i++)
+            dy[i] *= 1 + (y[i] - fabsf(y[i])) / 2;
+    for (int i = 0; i < count; i++)
+        dy[i] *= 1 + (y[i] - fabsf(y[i])) / 2;
+}
+
+/* Swish, y = x s, where s = 1 / (1 + exp(-x)) = (1 + t) / 2. Its output does not tell its slope,
+   s + y (1 - s), so that takes t's place. Far below 0, x would only magnify the error in t. */
+static void upn__swish(int count, float *__restrict t, float *__restrict x)
+{
+    for (; count > 0; count -= 8, t += 8, x += 8)
+        for (int i = 0; i < 8; i++) {
+            float s = (1 + t[i]) / 2;
+            x[i] = (x[i] > -20 ? x[i] : -20) * s;
+            t[i] = s + x[i] * (1 - s);
+        }
+}
+
+/* Applies a net's activation in place. Swish also writes slopes[count], unless that is NULL. */
+static void upn__activate(const upn_mlp *net, int count, float *values, float *slopes)
+{
+    const upn__kernels *kernels = upn__kernels_for(net->kernel);
+    if (net->activation == UPN_TANH || net->activation == UPN_RELU) {
+        (net->activation == UPN_TANH ? kernels->tanh_forward : upn__relu)(count, values);
+        return;
+    }
+    for (int at = 0; at < count; at += UPN__ACTIVATED) {
+        // take a chunk, padded with zeros, and find t = tanh(x / 2)
+        float x[UPN__ACTIVATED] = {0}, t[UPN__ACTIVATED];
+        int taken = UPN__MIN(UPN__ACTIVATED, count - at), padded = (taken + 7) / 8 * 8;
+        memcpy(x, values + at, taken * sizeof *x);
+        for (int i = 0; i < UPN__ACTIVATED; i++)
+            t[i] = x[i] / 2;
+        kernels->tanh_forward(padded, t);
+
+        // make the activation from that, and put it back
+        if (net->activation == UPN_ELU)
+            upn__elu(padded, t, x);
+        else
+            upn__swish(padded, t, x);
+        memcpy(values + at, x, taken * sizeof *x);
+        if (slopes && net->activation == UPN_SWISH)
+            memcpy(slopes + at, t, taken * sizeof *t);
+    }
+}
+
+/* Multiplies dy[count] by the activation's slope, given its output y. Swish's slopes follow that. */
+static void upn__activate_back(const upn_mlp *net, int count, const float *y, float *dy)
+{
+    switch (net->activation) {
+    case UPN_TANH: upn__kernels_for(net->kernel)->tanh_backward(count, y, dy); break;
+    case UPN_RELU: upn__relu_back(count, y, dy); break;
+    case UPN_ELU: upn__elu_back(count, y, dy); break;
+    case UPN_SWISH:
+        for (int i = 0; i < count; i++)
+            dy[i] *= y[count + i];
+    }
+}
+
+/* ==== [mlp] A plain network, forward and backward ============================================= */
 
 /* A matrix whose rows start `stride` floats apart. */
 static upn_matrix upn__rows(const float *data, ptrdiff_t stride)
@@ -1968,32 +2239,10 @@ static void upn__sum_shards(upn_kernel kernel, const upn_workers *workers, float
     upn__sum_rows(kernel, upn__rows(gradients, stride), shards, count, NULL, sum);
 }
 
-/* ReLU, y = max(x, 0). This and the next go eight at a time, so that compilers vectorise them. */
-static void upn__relu(int count, float *x)
-{
-    for (; count >= 8; count -= 8, x += 8)
-        for (int i = 0; i < 8; i++)
-            x[i] = x[i] > 0 ? x[i] : 0;
-    for (int i = 0; i < count; i++)
-        x[i] = x[i] > 0 ? x[i] : 0;
-}
-
-/* Its gradient passes only where the output was above 0. */
-static void upn__relu_back(int count, const float *__restrict y, float *__restrict dy)
-{
-    for (; count >= 8; count -= 8, y += 8, dy += 8)
-        for (int i = 0; i < 8; i++) {
-            float through = dy[i];
-            dy[i] = y[i] > 0 ? through : 0;
-        }
-    for (int i = 0; i < count; i++)
-        dy[i] = y[i] > 0 ? dy[i] : 0;
-}
-
 /* A tanh net with these layers, on the best kernels that the processor has. */
 UPN_API upn_mlp upn_mlp_shape(int inputs, int hidden_layers, const int *hidden, int outputs)
 {
-    upn_mlp net = {upn_best_kernel(), hidden_layers + 1, {inputs}, 0};
+    upn_mlp net = {upn_best_kernel(), hidden_layers + 1, {inputs}, UPN_TANH};
     for (int l = 0; l < hidden_layers; l++)
         net.width[l + 1] = hidden[l];
     net.width[net.layers] = outputs;
@@ -2009,12 +2258,18 @@ UPN_API int upn_mlp_parameters(const upn_mlp *net)
     return count;
 }
 
+/* The floats that layer l keeps on a tape for each row: its outputs, and any swish's slopes. */
+static int upn__taped(const upn_mlp *net, int l)
+{
+    return net->width[l + 1] * (net->activation == UPN_SWISH && l < net->layers - 1 ? 2 : 1);
+}
+
 /* A tape has this many floats for each row. */
 UPN_API int upn_mlp_units(const upn_mlp *net)
 {
     int count = 0;
     for (int l = 0; l < net->layers; l++)
-        count += net->width[l + 1];
+        count += upn__taped(net, l);
     return count;
 }
 
@@ -2057,11 +2312,11 @@ UPN_API float *upn_mlp_forward(const upn_mlp *net, const float *params, upn_matr
         // all layers but the last end in an activation
         if (l == net->layers - 1)
             return tape;
-        (net->relu ? upn__relu : upn__kernels_for(net->kernel)->tanh_forward)(rows * out, tape);
+        upn__activate(net, rows * out, tape, tape + rows * out);
 
         // this layer's output is the next one's input
         x = upn__rows(tape, out);
-        tape += rows * out;
+        tape += rows * upn__taped(net, l);
         params = bias + out;
     }
 }
@@ -2078,7 +2333,7 @@ UPN_API void upn_mlp_backward(const upn_mlp *net, const float *params, upn_matri
     for (int l = net->layers - 1; l >= 0; l--) {
         int in = net->width[l], out = net->width[l + 1];
         at -= out * (in + 1);
-        on_tape -= rows * in;
+        on_tape -= l > 0 ? rows * upn__taped(net, l - 1) : 0;
         upn_matrix input = l > 0 ? upn__rows(tape + on_tape, in) : x;
         float *d_weight = gradient + at, *d_bias = d_weight + out * in;
 
@@ -2093,8 +2348,7 @@ UPN_API void upn_mlp_backward(const upn_mlp *net, const float *params, upn_matri
         upn_product dx = {rows, in, out, dy, upn__rows(params + at, in), NULL, 0, scratch + on_tape,
                           in};
         upn_gemm(net->kernel, &dx);
-        (net->relu ? upn__relu_back
-                   : upn__kernels_for(net->kernel)->tanh_backward)(rows * in, input.data, dx.c);
+        upn__activate_back(net, rows * in, input.data, dx.c);
         dy = upn__rows(dx.c, in);
     }
 }
@@ -2109,19 +2363,19 @@ static void upn__mlp_input_gradient(const upn_mlp *net, const float *params, int
     upn_gemm(net->kernel, &product);
 }
 
-/* A tanh net's forward pass for one input, with no tape. It uses up `x` and `spare`, each as long
+/* The forward pass for one input, with no tape. It uses up `x` and `spare`, each as long
    as the widest layer, and returns the one with the output. */
 static float *upn__mlp_single(const upn_mlp *net, const float *params, float *x, float *spare)
 {
     const upn__kernels *kernels = upn__kernels_for(net->kernel);
     for (int l = 0; l < net->layers; l++) {
-        // y = weight x + bias, and then a tanh in all layers but the last
+        // y = weight x + bias, and then the activation in all layers but the last
         int in = net->width[l], out = net->width[l + 1];
         float *y = spare;
         memcpy(y, params + out * in, out * sizeof *y);
         kernels->gemv(out, in, params, in, x, y);
         if (l < net->layers - 1)
-            kernels->tanh_forward(out, y);
+            upn__activate(net, out, y, NULL);
 
         // the two buffers swap parts
         params += out * (in + 1);
@@ -2131,7 +2385,7 @@ static float *upn__mlp_single(const upn_mlp *net, const float *params, float *x,
     return x;
 }
 
-/* Weights no larger than this cannot overflow a layer, so every action is a number. */
+/* Weights no larger than this cannot overflow a tanh net. */
 static int upn__sane_weights(const float *weights, int count)
 {
     int sane = upn__all_finite(weights, (size_t)count);
@@ -2347,6 +2601,13 @@ static void upn__list_real(upn__settings *list, const char *name, double value)
     upn__list_whole(list, name, bits);
 }
 
+/* An array is listed by its checksum, or as 0 if it is NULL. */
+static void upn__list_array(upn__settings *list, const char *name, const void *array, size_t bytes)
+{
+    upn__list_whole(list, name,
+                    array ? upn__crc32((const unsigned char *)array, bytes) + UINT64_C(1) : 0);
+}
+
 /* Writes the values into a checkpoint. */
 static void upn__keep_settings(upn__settings list, uint64_t *kept)
 {
@@ -2370,18 +2631,31 @@ struct upn_policy {
     int32_t obs_dim, theta_dim, action_dim;
     int32_t hidden_layers, hidden[UPN_MAX_HIDDEN];
     upn__stored_count steps;
-    uint32_t failed;      /* 1 in a trainer that met nothing but divergence, and 0 in a file */
-    uint32_t padding[12]; /* so that the weights start on a cache line */
+    uint32_t failed; /* 1 in a trainer that met nothing but divergence, and 0 in a file */
+
+    // Version 2. A policy with tanh, a clipped output and the usual limit leaves these 0, and is of 1.
+    uint32_t activation, output;
+    float other_limit;   /* of an input, in place of UPN_INPUT_LIMIT; or 0 */
+    uint32_t padding[9]; /* so that the weights start on a cache line */
 };
 
-static const upn__format upn__policy_format = {"UPN-POLI", 1, sizeof(upn_policy),
+static const upn__format upn__policy_format = {"UPN-POLI", 2, sizeof(upn_policy),
                                                "the file is not a policy"};
+
+/* Makes a policy a whole file, of the earliest version that can hold it. */
+static void upn__seal_policy(upn_policy *policy, size_t size)
+{
+    upn__seal(&policy->frame, &upn__policy_format, size);
+    policy->frame.version = policy->activation || policy->output || policy->other_limit > 0 ? 2 : 1;
+}
 
 /* Where the parts of a policy lie. */
 typedef struct {
     upn_mlp net;
     int obs_dim, inputs, action_dim;
     float *params, *mean, *scale;
+    float input_limit;
+    const upn_policy *head;
     char *text;
 } upn__policy_parts;
 
@@ -2391,8 +2665,10 @@ static upn_mlp upn__policy_net(const upn_policy *policy)
     int hidden[UPN_MAX_HIDDEN];
     for (int l = 0; l < UPN_MAX_HIDDEN; l++)
         hidden[l] = policy->hidden[l];
-    return upn_mlp_shape(policy->obs_dim + policy->theta_dim, policy->hidden_layers, hidden,
-                         policy->action_dim);
+    upn_mlp net = upn_mlp_shape(policy->obs_dim + policy->theta_dim, policy->hidden_layers, hidden,
+                                policy->action_dim);
+    net.activation = (upn_activation)policy->activation;
+    return net;
 }
 
 /* The floats in a policy's file: the net's, and a mean and a scale for each input. */
@@ -2412,6 +2688,8 @@ static upn__policy_parts upn__parts_of(const upn_policy *policy)
     parts.params = (float *)(policy + 1);
     parts.mean = parts.params + upn_mlp_parameters(&parts.net);
     parts.scale = parts.mean + parts.inputs;
+    parts.input_limit = policy->other_limit > 0 ? policy->other_limit : UPN_INPUT_LIMIT;
+    parts.head = policy;
     parts.text = (char *)(parts.scale + parts.inputs);
     return parts;
 }
@@ -2430,19 +2708,31 @@ static int upn__make_input(const upn__policy_parts *policy, const float *obs, co
 
         // measure it in standard deviations from that mean
         float deviations = (value - policy->mean[i]) * policy->scale[i];
-        input[i] = upn__clamp(deviations, UPN_INPUT_LIMIT);
-        bad += !usable || fabsf(deviations) > UPN_INPUT_ABSURD;
+        input[i] = upn__clamp(deviations, policy->input_limit);
+        bad += !usable || fabsf(deviations) > UPN__MAX(UPN_INPUT_ABSURD, policy->input_limit);
     }
     return bad;
 }
 
-/* The action for the input in x, which has room for UPN_MAX_WIDTH floats and is used up. */
-static void upn__mean_action(const upn__policy_parts *policy, float *x, float *action)
+/* One element of the action, from the net's output and any noise. What is not finite gives 0. */
+static float upn__bound(const upn_policy *policy, float output)
+{
+    if (!upn__all_finite(&output, 1))
+        return 0;
+    return policy->output == UPN_OUTPUT_CLIPPED    ? upn__clamp(output, 1)
+           : policy->output == UPN_OUTPUT_SQUASHED ? tanhf(output)
+                                                   : output;
+}
+
+/* The action for the input in x, which has room for UPN_MAX_WIDTH floats and is used up. Returns
+   whether an output overflowed. */
+static int upn__mean_action(const upn__policy_parts *policy, float *x, float *action)
 {
     float spare[UPN_MAX_WIDTH];
     const float *mean = upn__mlp_single(&policy->net, policy->params, x, spare);
     for (int i = 0; i < policy->action_dim; i++)
-        action[i] = upn__clamp(mean[i], 1); // NOLINT: the net's last layer has action_dim outputs
+        action[i] = upn__bound(policy->head, mean[i]); // NOLINT: the net has action_dim outputs
+    return !upn__all_finite(mean, (size_t)policy->action_dim);
 }
 
 /* a = actor([observation, theta]), with no noise. */
@@ -2459,11 +2749,10 @@ UPN_API int upn_act(const upn_policy *policy, const float *obs, const double *th
     // the net has never seen a theta outside its range, and may answer one with full force
     for (int i = parts.obs_dim; theta && i < parts.inputs; i++, theta++) {
         float held = (float)upn__hold_to_unit(theta);
-        x[i] = upn__clamp((held - parts.mean[i]) * parts.scale[i], UPN_INPUT_LIMIT);
+        x[i] = upn__clamp((held - parts.mean[i]) * parts.scale[i], parts.input_limit);
         bad -= upn__within(theta, -UPN_THETA_SLACK, 1 + UPN_THETA_SLACK);
     }
-    upn__mean_action(&parts, x, action);
-    return bad;
+    return bad + upn__mean_action(&parts, x, action);
 }
 
 UPN_API upn_policy_info upn_policy_describe(const upn_policy *policy)
@@ -2484,6 +2773,9 @@ UPN_API upn_policy_info upn_policy_describe(const upn_policy *policy)
     info.mean = parts.mean;
     info.scale = parts.scale;
     info.layers = parts.params;
+    info.activation = parts.net.activation;
+    info.output = (upn_output)policy->output;
+    info.input_limit = parts.input_limit;
     return info;
 }
 
@@ -2497,6 +2789,83 @@ static upn_status upn__check_shape(const upn_policy *shape, upn_error *error)
     UPN__REQUIRE_COUNT(shape->hidden_layers, "hidden_layers", 0, UPN_MAX_HIDDEN);
     for (int l = 0; l < shape->hidden_layers; l++)
         UPN__REQUIRE_COUNT(shape->hidden[l], "hidden", 1, UPN_MAX_WIDTH);
+    UPN__REQUIRE(shape->activation <= UPN_SWISH, "activation", "is not a upn_activation");
+    UPN__REQUIRE(shape->output <= UPN_OUTPUT_UNBOUNDED, "output", "is not a upn_output");
+    UPN__REQUIRE(upn__all_finite(&shape->other_limit, 1) && shape->other_limit >= 0, "input_limit",
+                 "must be finite, and above 0");
+    return UPN_OK;
+}
+
+/* Does every input have a mean, and a scale above 0? */
+static int upn__sane_normaliser(const upn__policy_parts *parts)
+{
+    int sane = upn__all_finite(parts->mean, 2 * (size_t)parts->inputs);
+    for (int i = 0; sane && i < parts->inputs; i++)
+        sane = parts->scale[i] > 0;
+    return sane;
+}
+
+/* The header of the policy that `info` describes. */
+static upn_policy upn__head_for(const upn_policy_info *info)
+{
+    upn_policy head;
+    memset(&head, 0, sizeof head);
+    head.obs_dim = info->obs_dim;
+    head.theta_dim = info->theta_dim;
+    head.action_dim = info->action_dim;
+    head.hidden_layers = info->hidden_layers;
+    for (int l = 0; l < info->hidden_layers && l < UPN_MAX_HIDDEN; l++)
+        head.hidden[l] = info->hidden[l];
+    head.steps = upn__store_count(info->steps);
+
+    // what version 2 adds
+    head.activation = (uint32_t)info->activation;
+    head.output = (uint32_t)info->output;
+    head.other_limit = info->input_limit == UPN_INPUT_LIMIT ? 0 : info->input_limit;
+    return head;
+}
+
+UPN_API upn_status upn_policy_create(const upn_policy_info *info, upn_policy **out,
+                                     upn_error *error)
+{
+    // check all that can be checked before there is a copy
+    UPN__CLEAR(out);
+    UPN__REQUIRE_GIVEN(info);
+    UPN__REQUIRE_TEXT(info->environment, "environment");
+    UPN__REQUIRE(info->steps >= 0, "steps", "must not be negative");
+    UPN__REQUIRE(upn__all_finite(&info->input_limit, 1) && info->input_limit > 0, "input_limit",
+                 "must be finite, and above 0");
+    upn_policy head = upn__head_for(info);
+    upn_status status = upn__check_shape(&head, error);
+    if (status != UPN_OK)
+        return status;
+    upn_mlp net = upn__policy_net(&head);
+    UPN__REQUIRE(info->layers && upn__sane_weights(info->layers, upn_mlp_parameters(&net)),
+                 "layers", "must be numbers from -1e15 to 1e15");
+
+    // copy each part to its place
+    size_t text = strlen(info->environment) + 1;
+    size_t size = sizeof head + upn__policy_floats(&net) * sizeof(float) + text;
+    upn_policy *policy = (upn_policy *)upn__alloc(size);
+    if (!policy)
+        return upn__no_memory(error);
+    *policy = head;
+    upn__policy_parts parts = upn__parts_of(policy);
+    memcpy(parts.params, info->layers, upn_mlp_parameters(&net) * sizeof(float));
+    memcpy(parts.text, info->environment, text);
+    for (int i = 0; i < parts.inputs; i++) {
+        parts.mean[i] = info->mean ? info->mean[i] : 0;
+        parts.scale[i] = info->scale ? info->scale[i] : 1;
+    }
+
+    // hand it over, if its normaliser makes sense
+    if (!upn__sane_normaliser(&parts)) {
+        upn__free(policy);
+        return upn__fail(error, UPN_ERROR_ARGUMENT, "mean and scale",
+                         "must be finite, with each scale above 0");
+    }
+    upn__seal_policy(policy, size);
+    *out = policy;
     return UPN_OK;
 }
 
@@ -2520,12 +2889,8 @@ UPN_API upn_status upn_policy_view(const void *bytes, size_t size, const upn_pol
                                   upn_mlp_parameters(&net), error)))
         return status;
 
-    // every input needs a mean, and a scale above 0
     upn__policy_parts parts = upn__parts_of(policy);
-    int sane = upn__all_finite(parts.mean, 2 * (size_t)parts.inputs);
-    for (int i = 0; sane && i < parts.inputs; i++)
-        sane = parts.scale[i] > 0;
-    if (!sane)
+    if (!upn__sane_normaliser(&parts))
         return upn__damaged(error, "a weight is out of range");
 
     *out = policy;
@@ -3234,6 +3599,7 @@ UPN_API void upn_ppo_start_from(upn_ppo_config *config, const upn_policy *policy
     if (!config || !policy)
         return;
     config->from = policy;
+    config->activation = (upn_activation)policy->activation;
     config->hidden_layers = policy->hidden_layers;
     for (int l = 0; l < UPN_MAX_HIDDEN; l++)
         config->hidden[l] = policy->hidden[l];
@@ -3320,6 +3686,9 @@ static upn_status upn__check_config(const upn_ppo_config *config, upn_error *err
     UPN__REQUIRE_REAL(entropy_weight, 0, 1e6);
     UPN__REQUIRE_REAL(max_gradient_norm, 1e-6, 1e30);
     UPN__REQUIRE_REAL(initial_log_std, -10, 2);
+    UPN__REQUIRE_REAL(theta_spread, 0, 1);
+    UPN__REQUIRE(config->theta_centre || config->theta_spread == 0, "theta_spread",
+                 "needs a theta_centre");
     UPN__REQUIRE_TEXT(config->environment, "environment");
     return upn__check_workers(&config->workers, error);
 }
@@ -3337,6 +3706,11 @@ static upn_policy upn__shape_for(const upn_ppo_config *config, const simprior_en
     shape.hidden_layers = config->hidden_layers;
     for (int l = 0; l < config->hidden_layers && l < UPN_MAX_HIDDEN; l++)
         shape.hidden[l] = config->hidden[l];
+    shape.activation = (uint32_t)config->activation;
+
+    // a policy that is trained on from keeps the bounds on its inputs and outputs
+    shape.output = config->from ? config->from->output : 0;
+    shape.other_limit = config->from ? config->from->other_limit : 0;
     return shape;
 }
 
@@ -3373,6 +3747,48 @@ static upn_status upn__check_from(const upn_ppo_config *config, const upn_policy
     for (int l = 0; alike && l < shape->hidden_layers; l++)
         alike = from->hidden[l] == shape->hidden[l];
     UPN__REQUIRE(alike, "from", "has other hidden layers than the config");
+    UPN__REQUIRE(from->activation == shape->activation, "from",
+                 "has another activation than the config");
+    return UPN_OK;
+}
+
+/* Do these twins name each other? Only if `may_be_unknown` can a sign be 0. */
+static int upn__are_twins(const upn_twin *twins, int count, int may_be_unknown)
+{
+    for (int i = 0; twins && i < count; i++) {
+        upn_twin twin = twins[i];
+        if (twin.index < 0 || twin.index >= count || twins[twin.index].index != i ||
+            twins[twin.index].sign != twin.sign ||
+            (twin.sign != 1 && twin.sign != -1 && (twin.sign != 0 || !may_be_unknown)))
+            return 0;
+    }
+    return 1;
+}
+
+/* Was a policy trained with these twin actions? Its last biases tell, if it has a hidden layer. */
+static int upn__is_tied(const upn_policy *policy, const upn_twin *actions)
+{
+    const float *bias = upn__parts_of(policy).mean - policy->action_dim;
+    for (int i = 0; policy->hidden_layers > 0 && i < policy->action_dim; i++)
+        if (fabsf(bias[actions[i].index] - (float)actions[i].sign * bias[i]) > 1e-5f)
+            return 0;
+    return 1;
+}
+
+/* Checks the mirror, if there is one. */
+static upn_status upn__check_mirror(const upn_ppo_config *config, const simprior_env *env,
+                                    upn_error *error)
+{
+    const upn_mirror *mirror = &config->mirror;
+    const char *rule = "must hold twins that name each other, with the same sign of 1 or -1";
+    if (!mirror->obs && !mirror->action && !mirror->critic)
+        return UPN_OK;
+    UPN__REQUIRE(mirror->obs && mirror->action, "mirror", "needs both obs and action");
+    UPN__REQUIRE(upn__are_twins(mirror->obs, env->obs_dim, 1), "mirror.obs", rule);
+    UPN__REQUIRE(upn__are_twins(mirror->action, env->action_dim, 0), "mirror.action", rule);
+    UPN__REQUIRE(upn__are_twins(mirror->critic, config->critic_inputs, 1), "mirror.critic", rule);
+    UPN__REQUIRE(!config->from || upn__is_tied(config->from, mirror->action), "from",
+                 "was not trained with this mirror");
     return UPN_OK;
 }
 
@@ -3385,11 +3801,14 @@ static upn_status upn__check_trainer(const upn_ppo_config *config, const simprio
         (status = upn__check_latent(config, env, error)) ||
         (status = upn__check_ranges(config->ranges, env->theta_dim, error)))
         return status;
+    UPN__REQUIRE(!config->theta_centre || upn__all_given(config->theta_centre, env->theta_dim),
+                 "theta_centre", "must be finite numbers");
     upn_policy shape = upn__shape_for(config, env);
     if ((status = upn__check_shape(&shape, error)) ||
-        (status = upn__check_critic(config, env, &shape, error)))
+        (status = upn__check_critic(config, env, &shape, error)) ||
+        (status = upn__check_from(config, &shape, error)))
         return status;
-    return upn__check_from(config, &shape, error);
+    return upn__check_mirror(config, env, error);
 }
 
 /* ==== [memory] Where the trainer's arrays lie ================================================= */
@@ -3417,9 +3836,9 @@ typedef struct {
     upn__tally curve[UPN_CURVE_POINTS];
 } upn__checkpoint;
 
-/* What follows the head in version 2, which only a run with critic_inputs or `from` writes. */
+/* What follows the head in version 2, which only a run that uses one of these writes. */
 typedef struct {
-    uint64_t settings[2]; /* from upn__aid_settings */
+    uint64_t settings[5]; /* from upn__aid_settings */
 } upn__aids_checkpoint;
 
 /* What MSO adds to a checkpoint, ahead of its worlds. */
@@ -3463,6 +3882,7 @@ typedef struct upn__machinery {
     // all that is kept of config.from, which the caller is free to destroy
     uint32_t from_checksum;
     int64_t from_steps;
+    double *theta_box; /* [theta_dim + 1]: a copy of config.theta_centre, and then the spread */
 
     // one rollout
     char *privileged;    /* [envs, privileged_bytes]: what the slots point into */
@@ -3613,7 +4033,8 @@ static void upn__lay_out_checkpoint(upn_ppo *ppo, upn__arena *arena)
 {
     upn__machinery *m = ppo->machinery;
     m->checkpoint = UPN__TAKE(arena, upn__checkpoint, 1);
-    if (ppo->config.critic_inputs || ppo->config.from)
+    if (ppo->config.critic_inputs || ppo->config.from || ppo->config.activation ||
+        ppo->config.mirror.obs || ppo->config.theta_centre)
         m->aids = UPN__TAKE(arena, upn__aids_checkpoint, 1);
     ppo->weights.all = UPN__TAKE(arena, float, ppo->parameters);
     ppo->moments = UPN__TAKE(arena, float, 2 * ppo->parameters);
@@ -3686,6 +4107,14 @@ static uint64_t upn__lay_out(upn_ppo *ppo, void *memory)
     m->gradients = UPN__TAKE(&arena, float, (uint64_t)m->shards * m->gradient_floats);
     ppo->gradient = UPN__TAKE(&arena, float, m->gradient_floats);
 
+    m->theta_box = UPN__TAKE(&arena, double, ppo->env.theta_dim + 1);
+
+    // for a mirror, one list: the inputs' twins, and then the actions'
+    if (ppo->config.mirror.obs) {
+        ppo->input_twins = UPN__TAKE(&arena, upn_twin, ppo->critic.width[0] + ppo->env.action_dim);
+        ppo->action_twins = memory ? ppo->input_twins + ppo->critic.width[0] : NULL;
+    }
+
     // for MSO's searches
     uint64_t trials = (uint64_t)latents->world_count * ppo->config.latent.search_episodes;
     latents->worlds = UPN__TAKE(&arena, upn__world, latents->world_count);
@@ -3708,6 +4137,15 @@ static void upn__name_parts(upn_ppo *ppo)
 }
 
 /* ==== [episodes] Keeping count of episodes ==================================================== */
+
+/* Element i of a new theta: from U[0, 1], unless the config narrows that. */
+static double upn__draw_theta(const upn_ppo *ppo, int i, upn_rng *rng)
+{
+    double unit = upn_rng_uniform(rng);
+    if (ppo->config.theta_centre)
+        unit = ppo->config.theta_centre[i] + ppo->config.theta_spread * (2 * unit - 1);
+    return upn__hold_to_unit(&unit);
+}
 
 /* Puts a slot's simulator at the start of its episode. */
 static void upn__reset(const upn_ppo *ppo, const upn__slot *slot)
@@ -3832,6 +4270,12 @@ static void upn__update_normaliser(upn_ppo *ppo)
         m->obs_mean[i] += sum / all;
         m->obs_variance[i] = UPN__MAX(squares / all - (sum / all) * (sum / all), 0);
     }
+
+    // with a mirror, twins share one scale
+    int obs_dim = ppo->env.obs_dim;
+    upn__tie_normaliser(ppo, 0, obs_dim, m->obs_mean, m->obs_variance);
+    upn__tie_normaliser(ppo, ppo->actor.width[0] + 1, ppo->config.critic_inputs,
+                        m->obs_mean + obs_dim, m->obs_variance + obs_dim);
 }
 
 /* The factor that brings an input of this variance to a scale of 1. */
@@ -3861,8 +4305,8 @@ static void upn__follow_normaliser(upn_ppo *ppo)
         // but an input that leaps was being clipped, and to follow it would swamp the others
         double gain = (double)was->scale[i] / upn__input_scale(m->obs_variance[i]);
         double shift = ((double)(float)m->obs_mean[i] - was->mean[i]) * was->scale[i];
-        upn__convert_input(ppo, i, UPN__MIN(gain, UPN_INPUT_LIMIT),
-                           UPN__MAX(UPN__MIN(shift, UPN_INPUT_LIMIT), -UPN_INPUT_LIMIT));
+        double limit = was->input_limit;
+        upn__convert_input(ppo, i, UPN__MIN(gain, limit), UPN__MAX(UPN__MIN(shift, limit), -limit));
     }
 }
 
@@ -4011,6 +4455,7 @@ static void upn__find_gradient(upn_ppo *ppo, const int *picks, int count)
     upn__run(ppo->pool, upn__gradient_job, ppo, m->shards);
     upn__sum_shards(ppo->actor.kernel, &ppo->config.workers, m->gradients, m->shards,
                     m->gradient_floats, ppo->parameters, ppo->gradient);
+    upn__tie(ppo, upn__weights_in(ppo, ppo->gradient));
 }
 
 /* ==== [progress] The budget, the training curve and the statistics ============================ */
@@ -4162,7 +4607,7 @@ static void upn__publish(upn_ppo *ppo)
     // make it a whole file
     ppo->policy->steps = upn__store_count(m->from_steps + upn__simulated_steps(ppo));
     ppo->policy->failed = (uint32_t)upn__has_failed(ppo);
-    upn__seal(&ppo->policy->frame, &upn__policy_format, m->policy_bytes);
+    upn__seal_policy(ppo->policy, m->policy_bytes);
 }
 
 /* Opens this process's environments, one more a thread if MSO will search, and the threads. */
@@ -4216,6 +4661,14 @@ static upn_status upn__trainer_create(const upn_ppo_config *config, const simpri
     upn__write_ppo_record(ppo, ppo->machinery->policy_parts.text);
     ppo->config.environment = ppo->machinery->policy_parts.text;
     ppo->config.ranges = NULL;
+    if (config->mirror.obs)
+        upn__copy_mirror(ppo, &config->mirror);
+    if (config->theta_centre) {
+        double *box = ppo->machinery->theta_box;
+        memcpy(box, config->theta_centre, env->theta_dim * sizeof *box);
+        box[env->theta_dim] = config->theta_spread;
+        ppo->config.theta_centre = box;
+    }
     if (config->from) {
         ppo->machinery->from_checksum = config->from->frame.checksum;
         ppo->machinery->from_steps = upn__load_count(config->from->steps) & (INT64_MAX / 2);
@@ -4272,6 +4725,12 @@ static upn_status upn__inherit(upn_ppo *ppo, const upn_policy *from, upn_error *
         if (variance < 1e-14)
             upn__convert_input(ppo, i, 0, 0);
     }
+
+    // a net from elsewhere may have had its own scale for theta
+    float usual = upn__input_scale(1.0 / 12);
+    for (int i = parts.obs_dim; i < parts.inputs; i++)
+        upn__convert_input(ppo, i, (double)parts.scale[i] / usual,
+                           (0.5 - parts.mean[i]) * parts.scale[i]);
     return upn__inherit_ranges(ppo, from, error);
 }
 
@@ -4293,6 +4752,7 @@ UPN_API upn_status upn_ppo_create(const upn_ppo_config *config, const simprior_e
                  ppo->weights.all + ppo->latents->projection_at);
     for (int i = 0; i < env->action_dim; i++)
         ppo->weights.log_std[i] = (float)config->initial_log_std;
+    upn__tie(ppo, ppo->weights);
 
     // until some have been seen, observations are taken as they come
     for (int i = 0; i < ppo->machinery->normalised; i++)
@@ -4517,6 +4977,11 @@ static upn__settings upn__aid_settings(const upn_ppo *ppo)
     UPN__LIST_WHOLE(&list, &ppo->config, critic_inputs);
     upn__list_whole(&list, "from",
                     ppo->config.from ? ppo->machinery->from_checksum + UINT64_C(1) : 0);
+    UPN__LIST_WHOLE(&list, &ppo->config, activation);
+    upn__list_array(&list, "mirror", ppo->input_twins,
+                    sizeof(upn_twin) * (ppo->critic.width[0] + ppo->env.action_dim));
+    upn__list_array(&list, "theta_centre or theta_spread", ppo->config.theta_centre,
+                    sizeof(double) * (ppo->env.theta_dim + 1));
     return list;
 }
 
@@ -4571,7 +5036,8 @@ static int upn__episode_is_sane(const upn_ppo *ppo, const upn__slot *slot)
                upn__all_in_unit(slot->theta, ppo->env.theta_dim) &&
                upn__all_in_unit(slot->told, ppo->latents->dim);
     for (int64_t i = 0; sane && i < episode->steps * ppo->env.action_dim; i++)
-        sane = upn__all_finite(slot->actions + i, 1) && fabsf(slot->actions[i]) <= 1;
+        sane = upn__all_finite(slot->actions + i, 1) &&
+               (fabsf(slot->actions[i]) <= 1 || ppo->policy->output == UPN_OUTPUT_UNBOUNDED);
     return sane;
 }
 
@@ -4660,11 +5126,12 @@ static int upn__replay_all(upn_ppo *ppo)
     return 4 * alike >= 3 * envs;
 }
 
-/* Fails unless the checkpoint's run had this one's critic_inputs and `from`. Version 1 had none. */
+/* Fails unless the checkpoint's run had this one's aids. Version 1 had none. */
 static upn_status upn__match_aids(const upn_ppo *ppo, const void *bytes, size_t size,
                                   upn_error *error)
 {
-    upn__aids_checkpoint kept = {{0, 0}};
+    upn__aids_checkpoint kept;
+    memset(&kept, 0, sizeof kept);
     size_t at = (size_t)upn__whole_lines(sizeof(upn__checkpoint));
     if (ppo->machinery->checkpoint->frame.version >= 2 && size >= at + sizeof kept)
         memcpy(&kept, (const char *)bytes + at, sizeof kept);
@@ -5194,7 +5661,7 @@ static upn_mlp upn__append_mlp(upn__resnet *net, int inputs, int layers, const i
     for (int l = 0; l < layers; l++)
         hidden[l] = widths[l];
     upn_mlp mlp = upn_mlp_shape(inputs, layers, hidden, outputs);
-    mlp.relu = 1;
+    mlp.activation = UPN_RELU;
     *at = net->parameters;
     net->parameters += inputs > 0 ? upn_mlp_parameters(&mlp) : 0;
     return mlp;

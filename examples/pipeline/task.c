@@ -134,7 +134,8 @@ bool task_complete(task *t, fault *why)
         why->misuse = true;
         return false;
     }
-    return !t->model || model_compile(t->model, &t->config, t->kept, why);
+    return (!t->model || model_compile(t->model, &t->config, t->kept, why)) &&
+           mirror_find(&t->config, json_object_get(t->trainer, "mirror"), &t->mirror, why);
 }
 
 void task_adopt(task *t, const task *loaded)

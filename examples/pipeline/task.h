@@ -13,6 +13,7 @@
 #include "pipeline/agent.h"
 #include "pipeline/algorithm.h"
 #include "pipeline/game.h"
+#include "pipeline/mirror.h"
 #include "pipeline/model.h"
 #include "pipeline/ranges.h"
 #include "pipeline/trainer.h"
@@ -37,6 +38,7 @@ typedef struct {
     const envs_robot_info *robot;
     const char *from_hash; /* of the policy that it was trained on from, or NULL */
     envs_config config;    /* a robot's */
+    mirror mirror;         /* if its trainer asks for one; only task_complete finds it */
     ranges physics;        /* that vary between worlds */
     ranges knobs; /* that the policy is told, and a search sets: those, or a learned latent */
 

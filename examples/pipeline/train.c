@@ -8,8 +8,11 @@ bool train(const task *t, long long steps, const char *path, const host *h, trai
     *out = (training){0};
     if (!output_check(path, OUTPUT_POLICY, why))
         return false;
-    return t->game ? train_game(t, steps, path, h, out, why)
-                   : train_robot(t, train_robot_config(t, steps, h), path, h, out, why);
+    if (t->game)
+        return train_game(t, steps, path, h, out, why);
+    upn_ppo_config config = train_robot_config(t, steps, h);
+    config.mirror = mirror_for_trainer(&t->mirror);
+    return train_robot(t, config, path, h, out, why);
 }
 
 static bool is_vacant(const char *path)

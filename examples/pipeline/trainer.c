@@ -1,6 +1,7 @@
 #include "pipeline/trainer.h"
 
 #include <stddef.h>
+#include <string.h>
 
 #define COUNT(field) offsetof(upn_ppo_config, field), true
 #define REAL(field) offsetof(upn_ppo_config, field), false
@@ -19,6 +20,8 @@ const trainer_setting trainer_settings[TRAINER_SETTINGS] = {
     {"--log-std", "the log of the exploration noise at the start", -10, 2, REAL(initial_log_std)},
 };
 
+const char *const trainer_activations[] = {"tanh", "relu", "elu", "swish", NULL};
+
 void trainer_configure(const json_t *chosen, upn_ppo_config *config)
 {
     const json_t *layers = json_object_get(chosen, "layers");
@@ -27,6 +30,10 @@ void trainer_configure(const json_t *chosen, upn_ppo_config *config)
         for (int l = 0; l < UPN_MAX_HIDDEN; l++)
             config->hidden[l] = (int)json_integer_value(json_array_get(layers, (size_t)l));
     }
+    const char *activation = json_string_value(json_object_get(chosen, "activation"));
+    for (int a = 0; activation && trainer_activations[a]; a++)
+        if (strcmp(activation, trainer_activations[a]) == 0)
+            config->activation = (upn_activation)a;
 
     // Other envs share the same batch, and another rate falls by the same factor.
     double fall = config->final_learning_rate / config->learning_rate;

@@ -1,8 +1,10 @@
 #include "upn/job.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "common/name.h"
 #include "upn/describe.h"
 #include "upn/task_file.h"
 
@@ -10,7 +12,8 @@
 typedef struct {
     cli_arg args[CLI_MAX_ARGS + 1];
     int count;
-    const char *file, *model, *from, *layers;
+    const char *file, *model, *from, *layers, *mirror;
+    int activation;
     model_flags described;
     double trainer_reals[TRAINER_SETTINGS];
     int trainer_counts[TRAINER_SETTINGS];
@@ -76,6 +79,11 @@ static void add_trainer_flags(given *g, job *j)
          .count = &j->steps, .low = 1, .high = 1e12},
         {"--from", "POLICY", "train on from this policy; with no task, in its own",
          .text = &g->from, .is_path = true},
+        {"--mirror", "NAME=SIGN,..", "left and right are alike, so learn both at once. Give the signs that a mirror\n"
+                                     "gives commands and clocks, as in stick=1,-1,-1,clock=-1; or `yes`, or `no`",
+         .text = &g->mirror},
+        {"--activation", NULL, "of the hidden layers (default tanh)",
+         .choice = &g->activation, .choices = trainer_activations},
         {"--layers", "N,N,..", "the hidden layers; `upn check` shows the default of this and the next ten",
          .text = &g->layers},
         {0}});
@@ -127,8 +135,45 @@ static json_t *layers_json(const char *text)
     return layers;
 }
 
+/* From `stick=1,-1,-1,clock=-1`: a name starts each list of signs. */
+static json_t *mirror_json(const char *text)
+{
+    static const char *const answers[] = {"no", "false", "yes", "true"};
+    int answer = name_find(text, answers, 4);
+    if (answer >= 0)
+        return answer < 2 ? json_false() : json_object();
+
+    cli_point_at("--mirror", NULL);
+    json_t *all = json_object(), *signs = NULL;
+    for (const char *at = text;; at++) {
+        at += strspn(at, " ");
+        size_t length = strcspn(at, "=, ");
+        if (at[length] == '=') {
+            if (json_object_setn_new(all, at, length, signs = json_array()) != 0)
+                cli_misuse("--mirror: '%s' is not UTF-8 text", text);
+            at += length + 1;
+        }
+        char *end;
+        long sign = strtol(at, &end, 10);
+        at = end + strspn(end, " ");
+        if (!signs || (sign != 1 && sign != -1) || (*at && *at != ','))
+            cli_misuse("--mirror takes yes, no, or names with signs of 1 or -1, as in "
+                       "stick=1,-1,-1,clock=-1; not '%s'",
+                       text);
+        json_array_append_new(signs, json_integer(sign));
+        if (!*at)
+            break;
+    }
+    cli_point_at(NULL, NULL);
+    return all;
+}
+
 static void choose_trainer(const given *g, json_t *trainer)
 {
+    if (g->mirror)
+        json_object_set_new(trainer, "mirror", mirror_json(g->mirror));
+    if (cli_given(g->args, "--activation"))
+        json_object_set_new(trainer, "activation", json_string(trainer_activations[g->activation]));
     if (g->layers)
         json_object_set_new(trainer, "layers", layers_json(g->layers));
     for (int i = 0; i < TRAINER_SETTINGS; i++)
@@ -154,6 +199,13 @@ static void load_from(const given *g, task *t, task *old)
     if (!t->from.policy)
         cli_misuse("--from is for robots, and %s plays a game", g->from);
     cli_point_at(NULL, NULL);
+
+    // Tied weights cannot be had from a net that lacks them.
+    if (json_is_object(json_object_get(t->trainer, "mirror")) &&
+        !json_is_object(json_object_get(old->trainer, "mirror"))) {
+        host_note(&program, "%s was trained with no mirror, so it trains on with none", g->from);
+        json_object_del(t->trainer, "mirror");
+    }
 
     if (in_its_own)
         task_adopt(t, old);
