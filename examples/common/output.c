@@ -9,6 +9,7 @@ enum {
     // What a file can be, besides one of the outputs.
     A_STUDY = OUTPUT_PAGE + 1,
     A_MODEL,
+    A_LOG,
     UNKNOWN,
 
     TELLING_BYTES = 16384 // at its start, which are enough to tell
@@ -19,9 +20,12 @@ static const char *const kind_names[] = {[OUTPUT_POLICY] = "policy",
                                          [OUTPUT_HEADER] = "header",
                                          [OUTPUT_TABLE] = "table",
                                          [OUTPUT_TABLE_CHECKPOINT] = "partial table",
+                                         [OUTPUT_LOG] = "simulated log",
+                                         [OUTPUT_MODEL] = "fitted model",
                                          [OUTPUT_PAGE] = "page",
                                          [A_STUDY] = "study",
                                          [A_MODEL] = "model",
+                                         [A_LOG] = "log",
                                          [UNKNOWN] = "file"};
 
 // How each kind starts, and what else it holds where a user's own file could start the same way.
@@ -37,6 +41,9 @@ static const struct {
     {OUTPUT_TABLE_CHECKPOINT, OUTPUT_PRIOR_CHECKPOINT, ""},
     {OUTPUT_HEADER, "/* A policy for ", "written by simprior's `upn export`"},
     {OUTPUT_PAGE, "<!doctype html>", "<style>\n:root{color-scheme:light dark;--page:"},
+    {OUTPUT_LOG, "time,", "\n" OUTPUT_LOG_ZERO ","},
+    {OUTPUT_MODEL, OUTPUT_MODEL_START, ""},
+    {A_LOG, "time,", ".control"},
     {A_STUDY, "gpbo-study ", ""},
     {A_MODEL, "<", "<mujoco"},
     {A_MODEL, "<", "<robot"},

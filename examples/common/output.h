@@ -12,11 +12,19 @@ typedef enum {
     OUTPUT_HEADER,
     OUTPUT_TABLE,
     OUTPUT_TABLE_CHECKPOINT,
+    OUTPUT_LOG,   /* of a simulated trial, and never a real one */
+    OUTPUT_MODEL, /* from `upn export`, and never the user's own */
     OUTPUT_PAGE
 } output_kind;
 
 /* How a table's checkpoint starts. */
 #define OUTPUT_PRIOR_CHECKPOINT "upn-prior-checkpoint "
+
+/* How a simulated log spells its first time. No robot does, so a real trial's log is safe. */
+#define OUTPUT_LOG_ZERO "0e0"
+
+/* How an exported model starts. */
+#define OUTPUT_MODEL_START "<!-- Written by simprior's `upn export`"
 
 /* Whether saving this kind at `path` would lose no file of another kind. */
 bool output_may_replace(const char *path, output_kind kind, fault *why);

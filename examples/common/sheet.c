@@ -6,6 +6,24 @@
 
 #include <csv.h>
 
+#include "common/name.h"
+#include "common/number.h"
+
+#define FORMULA_STARTS "=+-@#'" // a name that starts with one is written after an apostrophe
+
+/* ---- Rows ---- */
+
+bool sheet_begin(const char **text, size_t *size, fault *why)
+{
+    if (*size >= 3 && memcmp(*text, "\xef\xbb\xbf", 3) == 0)
+        *text += 3, *size -= 3;
+    if (*size == 0)
+        return FAULT(why, "the file is empty");
+    if (memchr(*text, '\0', *size))
+        return FAULT(why, "this is not UTF-8 text (in a spreadsheet, save as \"CSV UTF-8\")");
+    return true;
+}
+
 typedef struct {
     sheet_visitor *visit;
     void *context;
@@ -112,4 +130,82 @@ bool sheet_scan(const char *text, size_t size, char separator, sheet_visitor *vi
     free(scan.store);
     free(scan.cells);
     return ok;
+}
+
+/* ---- Headings ---- */
+
+const char *sheet_heading(const sheet_row *row, int c)
+{
+    const char *cell = row->cells[c];
+    if (c == 0 && strncmp(cell, "# ", 2) == 0)
+        return cell + 2;
+    return cell + (cell[0] == '\'' && strspn(cell + 1, FORMULA_STARTS) > 0);
+}
+
+void sheet_write_heading(FILE *out, const char *name)
+{
+    char cell[2 * NAME_SIZE];
+    snprintf(cell, sizeof cell, "%s%s", strspn(name, FORMULA_STARTS) ? "'" : "", name);
+    if (strpbrk(cell, SHEET_SEPARATORS "\"\r\n"))
+        csv_fwrite(out, cell, strlen(cell));
+    else
+        fputs(cell, out);
+}
+
+/* ---- The decimal mark ---- */
+
+static bool reads_with(const char *cell, char mark)
+{
+    double value;
+    return number_parse_local(cell, mark, &value);
+}
+
+bool sheet_is_number(const char *cell)
+{
+    return reads_with(cell, '.') || reads_with(cell, ',');
+}
+
+// The first cell that reads only one way settles it: 0.5 does, and 1.234 does not.
+void sheet_weigh_mark(sheet_decimals *d, const sheet_row *row, int c)
+{
+    const char *cell = row->cells[c];
+    if (d->mark || !strpbrk(cell, ".,"))
+        return;
+    bool point = reads_with(cell, '.'), comma = reads_with(cell, ',');
+    d->has_commas |= comma && strchr(cell, ',');
+    if (point != comma) {
+        d->mark = point ? '.' : ',';
+        d->line = row->line;
+    } else if (point && !*d->doubt.message) {
+        fault_write(&d->doubt,
+                    "line %d, column %d: '%s' is ambiguous, since no cell shows whether that "
+                    "mark is for decimals or thousands; save the file with commas between "
+                    "cells, decimal points and no thousands separators",
+                    row->line, c + 1, cell);
+    }
+}
+
+// In plain CSV, 1.234 is what it seems. Beside semicolons, and for 1,234, we do not guess.
+bool sheet_settle_mark(sheet_decimals *d, bool is_plain_csv, fault *why)
+{
+    if (d->mark)
+        return true;
+    d->mark = '.';
+    if (*d->doubt.message && (!is_plain_csv || d->has_commas))
+        return FAULT(why, "%s", d->doubt.message);
+    return true;
+}
+
+bool sheet_reject_cell(const sheet_decimals *d, const sheet_row *row, int c, const char *name,
+                       fault *why)
+{
+    const char *cell = row->cells[c];
+    char place[2 * NAME_SIZE + 64];
+    snprintf(place, sizeof place, "line %d, column %d (%s)", row->line, c + 1, name);
+    if (!*cell)
+        return FAULT(why, "%s: the value is missing", place);
+    if (sheet_is_number(cell))
+        return FAULT(why, "%s: '%.40s' does not have the decimal %s of line %d", place, cell,
+                     d->mark == '.' ? "point" : "comma", d->line);
+    return FAULT(why, "%s: '%.40s' is not a finite number", place, cell);
 }

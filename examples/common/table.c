@@ -5,10 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <csv.h>
-
 #include "common/name.h"
 #include "common/number.h"
+#include "common/sheet.h"
 
 void table_free(table *t)
 {
@@ -53,22 +52,11 @@ void table_span(const table *t, int d, double *low, double *high)
     }
 }
 
-// An apostrophe keeps a spreadsheet from running a name as a formula. The reader takes it off.
-static void write_name(FILE *out, const char *name)
-{
-    char cell[NAME_SIZE + 1];
-    snprintf(cell, sizeof cell, "%s%s", strspn(name, TABLE_ESCAPED) ? "'" : "", name);
-    if (strpbrk(cell, ",;|\t\"\r\n"))
-        csv_fwrite(out, cell, strlen(cell));
-    else
-        fputs(cell, out);
-}
-
 void table_write(FILE *out, const table *t)
 {
     for (int d = 0; d < t->dims; d++) {
         fputs(d ? "," : "", out);
-        write_name(out, t->names[d]);
+        sheet_write_heading(out, t->names[d]);
     }
     for (int e = 0; e < t->worlds; e++)
         fprintf(out, ",%s", facts_world_name(e).text);

@@ -17,8 +17,6 @@
 #define TABLE_MAX_CELLS 10000000
 #define TABLE_MAX_BYTES ((size_t)256 << 20)
 
-#define TABLE_ESCAPED "=+-@#'" /* a name that starts with one is written after an apostrophe */
-
 typedef struct {
     int rows, dims, worlds;
     const char *names[TABLE_MAX_PARAMS];

@@ -11,8 +11,6 @@
 #include "common/number.h"
 #include "common/sheet.h"
 
-#define MOST_TITLE_ROWS 100
-
 typedef struct {
     enum {
         UNNAMED,
@@ -35,10 +33,7 @@ typedef struct {
     column *columns;
 
     int rows;
-    char mark; // before the decimals; 0 while no cell has settled it
-    int mark_line;
-    bool has_commas;
-    fault doubt; // about the first cell that reads both ways
+    sheet_decimals decimals;
 } reader;
 
 static bool out_of_memory(fault *why)
@@ -58,23 +53,13 @@ static int world_number(const char *cell)
     return length > 0 && length < 10 && !digits[length] ? (int)strtol(digits, NULL, 10) : -1;
 }
 
-// Without the "# " that NumPy puts before a header, or the apostrophe that keeps a spreadsheet
-// from reading a name as a formula.
-static const char *heading(const sheet_row *row, int c)
-{
-    const char *cell = row->cells[c];
-    if (c == 0 && strncmp(cell, "# ", 2) == 0)
-        return cell + 2;
-    return cell + (cell[0] == '\'' && strspn(cell + 1, TABLE_ESCAPED) > 0);
-}
-
 static bool is_header(reader *r, const sheet_row *row)
 {
     bool found[TABLE_MAX_PARAMS] = {false}, any = false;
     for (int c = 0; c < row->width; c++) {
         if (!r->wanted && row->width > 1 && world_number(row->cells[c]) >= 0)
             return true;
-        int index = name_find(heading(row, c), r->wanted, r->wanted_count);
+        int index = name_find(sheet_heading(row, c), r->wanted, r->wanted_count);
         if (index >= 0)
             any = found[index] = true;
     }
@@ -140,7 +125,7 @@ static bool read_header(reader *r, const sheet_row *row, fault *why)
     bool seen[TABLE_MAX_WORLDS] = {false};
     fault cause;
     for (int c = 0; c < row->width; c++)
-        if (!classify(r, heading(row, c), seen, &r->columns[c], &cause))
+        if (!classify(r, sheet_heading(row, c), seen, &r->columns[c], &cause))
             return FAULT(why, "line %d, column %d: %s", row->line, c + 1, cause.message);
 
     // A gap is often a misspelt world, which would pass for a parameter.
@@ -156,14 +141,14 @@ static sheet_step seek_header(const sheet_row *row, void *context, fault *why)
     reader *r = context;
     if (is_header(r, row))
         return read_header(r, row, why) ? SHEET_STOP : SHEET_FAILED;
-    return ++r->rows_searched > MOST_TITLE_ROWS ? SHEET_STOP : SHEET_NEXT;
+    return ++r->rows_searched > SHEET_MAX_TITLE_ROWS ? SHEET_STOP : SHEET_NEXT;
 }
 
 // The separator is the one under which some row is a header. A lone column gets the semicolon,
 // which leaves its decimal commas whole.
 static bool find_header(reader *r, const char *text, size_t size, char *separator, fault *why)
 {
-    for (const char *next = ";,\t|"; *next; next++) {
+    for (const char *next = SHEET_SEPARATORS; *next; next++) {
         *separator = *next;
         r->rows_searched = 0;
         bool ok = sheet_scan(text, size, *separator, seek_header, r, why);
@@ -186,39 +171,11 @@ static bool holds_numbers(const reader *r, int c)
     return c < r->width && (r->columns[c].kind == PARAMETER || r->columns[c].kind == WORLD);
 }
 
-static bool is_number(const char *cell, char mark)
-{
-    double value;
-    return number_parse_local(cell, mark, &value);
-}
-
-// The first cell that reads only one way settles it: 0.5 does, and 1.234 does not.
-static void weigh_mark(reader *r, const sheet_row *row)
-{
-    for (int c = 0; c < row->width && !r->mark; c++) {
-        const char *cell = row->cells[c];
-        if (!holds_numbers(r, c) || !strpbrk(cell, ".,"))
-            continue;
-        bool point = is_number(cell, '.'), comma = is_number(cell, ',');
-        r->has_commas |= comma && strchr(cell, ',');
-        if (point != comma) {
-            r->mark = point ? '.' : ',';
-            r->mark_line = row->line;
-        } else if (point && !*r->doubt.message) {
-            fault_write(&r->doubt,
-                        "line %d, column %d: '%s' is ambiguous, since no cell shows whether that "
-                        "mark is for decimals or thousands; save the file with commas between "
-                        "cells, decimal points and no thousands separators",
-                        row->line, c + 1, cell);
-        }
-    }
-}
-
 // Sorting a sheet can move its header down among the rows.
 static bool is_stray_data(const reader *r, const sheet_row *row)
 {
     for (int c = 0; c < row->width; c++)
-        if (holds_numbers(r, c) && !is_number(row->cells[c], '.') && !is_number(row->cells[c], ','))
+        if (holds_numbers(r, c) && !sheet_is_number(row->cells[c]))
             return false;
     return row->width == r->width;
 }
@@ -238,42 +195,20 @@ static sheet_step survey_row(const sheet_row *row, void *context, fault *why)
                     TABLE_MAX_ROWS, TABLE_MAX_CELLS);
         return SHEET_FAILED;
     }
-    weigh_mark(r, row);
+    for (int c = 0; c < row->width; c++)
+        if (holds_numbers(r, c))
+            sheet_weigh_mark(&r->decimals, row, c);
     return SHEET_NEXT;
-}
-
-// In plain CSV, 1.234 is what it seems. Beside semicolons, and for 1,234, we do not guess.
-static bool settle_mark(reader *r, char separator, fault *why)
-{
-    if (r->mark)
-        return true;
-    r->mark = '.';
-    bool plain = separator == ',' || r->width == 1;
-    if (*r->doubt.message && (!plain || r->has_commas))
-        return FAULT(why, "%s", r->doubt.message);
-    return true;
 }
 
 /* ---- The numbers ---- */
 
 static bool reject_cell(const reader *r, const sheet_row *row, int c, fault *why)
 {
-    const char *cell = row->cells[c];
     column at = r->columns[c];
-    char place[NAME_SIZE + 64];
     if (at.kind == WORLD)
-        snprintf(place, sizeof place, "line %d, column %d (world_%d)", row->line, c + 1,
-                 at.index + 1);
-    else
-        snprintf(place, sizeof place, "line %d, column %d (%s)", row->line, c + 1,
-                 r->out->names[at.index]);
-
-    if (!*cell)
-        return FAULT(why, "%s: the value is missing", place);
-    if (is_number(cell, r->mark == '.' ? ',' : '.'))
-        return FAULT(why, "%s: '%.40s' does not have the decimal %s of line %d", place, cell,
-                     r->mark == '.' ? "point" : "comma", r->mark_line);
-    return FAULT(why, "%s: '%.40s' is not a finite number", place, cell);
+        return sheet_reject_cell(&r->decimals, row, c, facts_world_name(at.index).text, why);
+    return sheet_reject_cell(&r->decimals, row, c, r->out->names[at.index], why);
 }
 
 // A column with no name may be empty or, if it is the first, number the rows as pandas and R do.
@@ -300,7 +235,7 @@ static bool read_cells(reader *r, const sheet_row *row, fault *why)
             continue;
         double *value = at.kind == WORLD ? &t->returns[t->rows * t->worlds + at.index]
                                          : &t->settings[t->rows * t->dims + at.index];
-        if (!number_parse_local(row->cells[c], r->mark, value))
+        if (!number_parse_local(row->cells[c], r->decimals.mark, value))
             return reject_cell(r, row, c, why);
     }
     t->rows++;
@@ -316,16 +251,10 @@ static sheet_step read_row(const sheet_row *row, void *context, fault *why)
 static bool read_table(reader *r, const char *text, size_t size, fault *why)
 {
     table *t = r->out;
-    if (size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0) // a byte-order mark
-        text += 3, size -= 3;
-    if (size == 0)
-        return FAULT(why, "the file is empty");
-    if (memchr(text, '\0', size))
-        return FAULT(why, "this is not UTF-8 text (in a spreadsheet, save as \"CSV UTF-8\")");
-
     char separator;
-    if (!find_header(r, text, size, &separator, why) ||
-        !sheet_scan(text, size, separator, survey_row, r, why) || !settle_mark(r, separator, why))
+    if (!sheet_begin(&text, &size, why) || !find_header(r, text, size, &separator, why) ||
+        !sheet_scan(text, size, separator, survey_row, r, why) ||
+        !sheet_settle_mark(&r->decimals, separator == ',' || r->width == 1, why))
         return false;
     if (r->rows == 0)
         return FAULT(why, "there are no rows below the header on line %d", r->header_line);

@@ -1,12 +1,13 @@
 # libFuzzer on each reader. The Makefile includes this file. Findings go to build/fuzz/.
 
 FUZZ_SECONDS ?= 180
-READERS      := policy checkpoint ranker study table expression
+READERS      := policy checkpoint ranker study table log expression
 SEEDS_policy     := tests/fixtures/*.upn
 SEEDS_checkpoint := tests/fixtures/*.checkpoint
 SEEDS_ranker     := tests/fixtures/*.ranker tests/fixtures/*.dqn
 SEEDS_study      := tests/fixtures/*.study
 SEEDS_table      := tests/fixtures/*.csv
+SEEDS_log        := tests/fixtures/*.log
 SEEDS_expression := tests/fixtures/*.expressions
 .PHONY: fuzz $(addprefix fuzz-,$(READERS))
 
