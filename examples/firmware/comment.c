@@ -31,6 +31,19 @@ static const char USAGE[] =
     "       as one in the wrong units may be.\n"
     "   $_act_unit is the same, but gives each control from -1 to 1, as upn_act does.\n";
 
+static const char LOGGING[] =
+    "\n"
+    "   To log a trial for `upn fit`, write the heading once, and then a row after each $_act:\n"
+    "\n"
+    "       size_t $_log_heading(char *buffer, size_t size);\n"
+    "       size_t $_log_row(char *buffer, size_t size, uint64_t microseconds, const float *obs,\n"
+    "                        const float *control);\n"
+    "\n"
+    "   Each writes one line of text, and returns its length. If size is under @_LOG_SIZE, the\n"
+    "   line is empty. Give the time at which obs was read, and the controls that were really "
+    "sent.\n"
+    "   A number that is NaN, or an array that is NULL, leaves its cells empty.\n";
+
 static void begin_row(const header *h, int index, const char *name)
 {
     fprintf(h->out, "   %5d  ", index);
@@ -171,5 +184,6 @@ void write_comment(const header *h)
     write_obs(h);
     write_theta(h);
     write_controls(h);
+    write_template(h, header_can_log(h) ? LOGGING : "");
     fputs("*/\n", h->out);
 }

@@ -200,7 +200,7 @@ bool header_write(const header *h, fault *why)
     // What a user reads comes first.
     write_comment(h);
     write_template(h, "#ifndef @_EXPORTED_H\n#define @_EXPORTED_H\n\n#include <math.h>\n"
-                      "#include <stdint.h>\n\n");
+                      "#include <stddef.h>\n#include <stdint.h>\n\n");
     write_macros(h, &shape);
     if (!h->seen->is_plain) {
         write_places(h);
@@ -218,6 +218,9 @@ bool header_write(const header *h, fault *why)
     write_template(h, LAYERS);
     write_template(h, ACT);
     write_template(h, has_narrower_limits(h) ? LIMITS : "");
-    write_template(h, "    }\n    return bad;\n}\n\n#endif\n");
+    write_template(h, "    }\n    return bad;\n}\n\n");
+    if (!write_logging(h, why))
+        return false;
+    fputs("#endif\n", h->out);
     return true;
 }

@@ -18,6 +18,11 @@ bool write_observe(const header *h, fault *why);
 
 bool write_expressions(const header *h, fault *why);
 
+/* ---- logging.c: a trial's log, unless the policy has no names for its columns ---- */
+
+bool header_can_log(const header *h);
+bool write_logging(const header *h, fault *why);
+
 /* ---- text.c: pieces of C ---- */
 
 /* In a template, $ is the prefix and @ the same in capitals. A line may start with a condition, and

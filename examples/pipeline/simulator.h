@@ -14,6 +14,7 @@ enum {
     FOR_FRESH_STARTS,
     FOR_FRESH_WORLDS,
     FOR_STUDIES, /* and on, for examples/paper */
+    FOR_LOG_NOISE = 190,
     FOR_CHECKS = 200
 };
 

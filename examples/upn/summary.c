@@ -298,6 +298,15 @@ void summary_print_trainer(FILE *out, json_t *settings)
     end(&p, "");
 }
 
+void summary_print_log(FILE *out, const json_t *columns)
+{
+    size_t count = json_array_size(columns);
+    paragraph p = begin(out, "A log needs");
+    for (size_t i = 0; i < count;)
+        i += add_inputs(&p, columns, i, count);
+    end(&p, "");
+}
+
 void summary_print_point(const ranges *r, const double *point)
 {
     for (int i = 0; i < r->count; i++)

@@ -12,6 +12,9 @@ void summary_print_ranges(FILE *out, const char *title, const ranges *r);
 /* Settings as trainer.h holds them. With none it prints nothing. */
 void summary_print_trainer(FILE *out, json_t *settings);
 
+/* The names of a log's columns. */
+void summary_print_log(FILE *out, const json_t *columns);
+
 /* A line on stdout: "friction=0.53 ...", and "Real world (damped): friction=0.53 ...". */
 void summary_print_point(const ranges *r, const double *point);
 void summary_print_reality(const reality *real);
