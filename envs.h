@@ -452,7 +452,8 @@ typedef struct {
 #define ENVS_MAX_STARTS 64
 #define ENVS_MAX_VARIED 64
 #define ENVS_MAX_HISTORY 64
-#define ENVS_MAX_DRAWS 1024 /* of the varied physics, with one for each name that a * matches */
+#define ENVS_MAX_EFFECTS 512 /* of a set of worlds */
+#define ENVS_MAX_DRAWS 1024  /* of the varied physics, with one for each name that a * matches */
 #define ENVS_MAX_EXPRESSION 1000 /* bytes */
 #define ENVS_MAX_DEPTH 32        /* of brackets, signs, powers and let names, one inside another */
 #define ENVS_MAX_NUMBERS 1000000 /* in all the parts of all of a task's expressions */
@@ -549,6 +550,14 @@ typedef struct {
     double value;
     envs_mode mode;
 } envs_setting;
+
+/* A set of worlds, such as a fit gives. Each has a value for each of a config's parameters, which may
+   be outside its range, and then for each of some further effects. */
+typedef struct {
+    int count, width;         /* of worlds; and of values in each */
+    const envs_param *params; /* [width]: the config's, then the effects. No lo or hi is read */
+    const double *values;     /* [count][width], in physical units */
+} envs_worlds;
 
 /* The episode ends when any of an expression's numbers is outside the range. See EXPRESSIONS. */
 typedef struct {
@@ -654,6 +663,9 @@ typedef struct {         /* NOLINT(clang-analyzer-optin.performance.Padding): gr
        name. Each thing that a * matches draws its own. */
     envs_param varied[ENVS_MAX_VARIED];
     int varied_count;
+
+    /* With any worlds, an episode is in number seed % count of them, whatever its theta. */
+    envs_worlds worlds;
 
     envs_start starts[ENVS_MAX_STARTS]; /* drawn after the reset's noise, in this order */
     int start_count;
@@ -994,6 +1006,107 @@ typedef struct {
 /* Writes up to `capacity` geoms as they stand now, planes left out. Returns how many there are. */
 ENVS_API int envs_capsules(void *instance, envs_capsule *capsules, int capacity);
 
+/* ---- Fitting the simulator to logs ---- */
+
+#define ENVS_MAX_LOGS 32
+#define ENVS_MAX_LOG_ROWS 1000000  /* in each log */
+#define ENVS_MAX_LOG_STEPS 2000000 /* physics steps that all of a fit's logs may last */
+#define ENVS_MAX_FIT_DOFS 64
+#define ENVS_MAX_FIT_READINGS 256
+
+/* What a robot measured and was told. The readings are the observation's inputs whose role is
+   ENVS_ROLE_MEASURED, in their order; see envs_observation_input. The controls are in the order and
+   the units of envs_action_label, and each acts from its row on. NaN stands for an empty cell, and
+   an empty control holds. Angles may wrap, and a quaternion may have either sign. */
+typedef struct {
+    int rows;
+    const double *time;     /* [rows], in seconds from any start; rising, and as uneven as it was */
+    const double *readings; /* [rows][envs_reading_count] */
+    const double *controls; /* [rows][action_dim] */
+} envs_log;
+
+ENVS_API int envs_reading_count(const envs_task *task);
+
+/* Writes a row of a simulated log: the readings that the policy was last given, and the controls
+   that an action stands for. Either array may be NULL, and with it the action. */
+ENVS_API void envs_log_row(const void *instance, const float *action, double *readings,
+                           double *controls);
+
+typedef struct {
+    int worlds;    /* how many to return */
+    double effort; /* about how many times the logs are simulated; at least once for each unknown */
+    int effects;   /* 0: fit only the task's parameters */
+    uint64_t seed; /* of the worlds' draws */
+
+    /* With `parallel`, the fit hands out its work in up to `threads` parts. That must call
+       job(context, item, NULL) once for each item, in any order and on any threads, and return when
+       all are done. upn_parallel can do so. The result is the same for any number of threads. */
+    int threads;
+    void (*parallel)(void *user, void (*job)(void *context, int item, void *result), void *context,
+                     int items);
+    void *user;
+} envs_fit_config;
+
+ENVS_API envs_fit_config envs_fit_default_config(void);
+
+/* What the logs tell of one parameter or extra effect, in physical units. */
+typedef struct {
+    envs_param param; /* an effect is named KIND or KIND:TARGET; lo to hi was plausible before */
+    double mean, sd;
+    double prior_mean, prior_sd; /* an effect's prior_mean leaves the model as it is */
+    int is_effect;               /* it is not one of the task's parameters */
+    int is_told;                 /* the logs at least halved its sd */
+    int is_needed;               /* it is an effect that the logs insist on */
+} envs_estimate;
+
+/* All of its arrays belong to the fit. */
+typedef struct {
+    /* For a config's `worlds`. The first world is the best one, which has each estimate's mean. */
+    envs_worlds worlds;
+
+    /* The first worlds.width of them go with the worlds' columns: the task's parameters, and the
+       effects that were needed. The rest are effects that were tried on the whole robot. */
+    const envs_estimate *estimates;
+    int estimate_count;
+
+    double misfit;       /* the forces that no world explains, as a share of those at work */
+    int is_explained;    /* whether that is at most ENVS_MISFIT_LIMIT */
+    double widening;     /* how many times wider the worlds are for it; at least 1 */
+    const double *noise; /* [envs_reading_count]: each reading's sd, as found; NaN if not logged */
+    double cost;         /* the physics steps that it took, over those that the logs last */
+} envs_fit_result;
+
+#define ENVS_MISFIT_LIMIT 0.02
+
+typedef struct envs_fit envs_fit;
+
+/* Fits a config's parameters, and the effects that it lacks, to the logs. If the config has worlds
+   already, from an earlier fit, it goes on from those: give it only the new logs. The fit keeps no
+   pointer into its arguments. */
+ENVS_API envs_status envs_fit_create(const envs_config *config, const envs_log *logs, int log_count,
+                                     const envs_fit_config *options, envs_fit **out,
+                                     envs_error *error);
+ENVS_API void envs_fit_destroy(envs_fit *fit);
+ENVS_API envs_fit_result envs_fit_get(const envs_fit *fit);
+
+/* How well the model predicts a log, fitted or not, with no feedback. The log is cut into windows.
+   Each starts from the logged state, with whatever was not logged as the fit estimates it. */
+typedef struct {
+    /* The root mean square error at the windows' ends, of the hinges' angles in radians; or if none
+       is logged, of all places and attitudes, or else of all readings. `before` is of the model
+       with each parameter at the middle of its range, and `after` of the best world. */
+    double before, after;
+    int windows;
+} envs_judgement;
+
+#define ENVS_JUDGE_SECONDS 0.25 /* the usual length of a window */
+
+/* `before` and `after` may be NULL. Otherwise they get the predicted readings, in the layout of the
+   log's own, with NaN where there is no prediction. */
+ENVS_API envs_status envs_fit_judge(envs_fit *fit, const envs_log *log, double seconds,
+                                    envs_judgement *out, double *before, double *after,
+                                    envs_error *error);
+
 #endif /* ENVS_NO_MUJOCO */
 
 /* ---- Bowling and Basketball ---- */
@@ -1165,16 +1278,18 @@ typedef enum {
 } envs__needs;
 
 #define ENVS__MAX_SHARES (ENVS_MAX_TERMS + ENVS_MAX_BOUNDS + 5)
-#define ENVS__MAX_CHANGES (ENVS_MAX_PARAMS + ENVS_MAX_SETTINGS + ENVS_MAX_DRAWS)
+#define ENVS__MAX_CHANGES (ENVS_MAX_PARAMS + ENVS_MAX_SETTINGS + ENVS_MAX_EFFECTS + ENVS_MAX_DRAWS)
 
 // A config with its model compiled and every name looked up. It never changes, so threads share it.
 struct envs_task {
     envs_config config; // only its numbers may be read: its pointers were the caller's
     mjModel *nominal;   // the model as written
 
-    // What a reset changes: the parameters, the fixed settings, and then the varied physics.
+    // What a reset changes: the parameters, the fixed settings, the worlds' effects, and then the
+    // varied physics.
     envs__change *changes;
-    int change_count, first_varied;
+    int change_count, first_effect, first_varied;
+    double *worlds; // the values of the config's worlds
 
     // How an action becomes controls.
     double *mixing;              // [controls][controls], or NULL
@@ -1316,6 +1431,7 @@ static inline double envs__draw(double lo, double hi, uint64_t *state);
 // the positions and speeds that have ranges.
 static const envs_param *envs__param_of(const envs_task *task, int change);
 static void envs__set_physics(envs__instance *instance);
+static void envs__enter_world(envs__instance *instance, const double *world);
 static void envs__draw_starts(envs__instance *instance);
 
 // [programs]: running one on its inputs; reading the rules' inputs and running those; keeping what
@@ -1381,6 +1497,11 @@ static void envs__reset(void *handle, const double *theta, uint64_t seed, float 
         instance->physics.values[i] =
             envs_to_physical(envs__param_of(task, i), envs__clamp(unit, 0, 1));
     }
+
+    // After a fit, one of its worlds takes theta's place.
+    const envs_worlds *worlds = &task->config.worlds;
+    if (worlds->count > 0)
+        envs__enter_world(instance, task->worlds + seed % (uint64_t)worlds->count * worlds->width);
 
     // Draw the first commands.
     instance->command_random = envs__stream(seed, ENVS__COMMAND_STREAM);
@@ -2712,19 +2833,42 @@ static const char *envs__param_fault(const envs_param *param)
     return NULL;
 }
 
-// A config's "changes" are its parameters, its settings, and then its varied physics.
+// How many effects a config's worlds add to its parameters.
+static int envs__effect_count(const envs_config *config)
+{
+    return config->worlds.count > 0 ? config->worlds.width - config->param_count : 0;
+}
+
+// A config's "changes" are its parameters, its settings, those effects, and then its varied physics.
 static int envs__listed_changes(const envs_config *config)
 {
-    return config->param_count + config->setting_count + config->varied_count;
+    return config->param_count + config->setting_count + envs__effect_count(config) +
+           config->varied_count;
+}
+
+// One column of a config's worlds, as a parameter whose range is that of its values.
+static envs_param envs__column_of_worlds(const envs_config *config, int column)
+{
+    const envs_worlds *worlds = &config->worlds;
+    envs_param param = (column < config->param_count ? config->params : worlds->params)[column];
+    param.lo = param.hi = worlds->values[column];
+    for (int w = 1; w < worlds->count; w++) {
+        param.lo = fmin(param.lo, worlds->values[(size_t)w * worlds->width + column]);
+        param.hi = fmax(param.hi, worlds->values[(size_t)w * worlds->width + column]);
+    }
+    return param;
 }
 
 // One of them by its index, with a setting as a parameter whose range is one point.
 static envs_param envs__change_at(const envs_config *config, int index)
 {
     if (index < config->param_count)
-        return config->params[index];
-    if (index >= config->param_count + config->setting_count)
-        return config->varied[index - config->param_count - config->setting_count];
+        return config->worlds.count ? envs__column_of_worlds(config, index) : config->params[index];
+    int effect = index - config->param_count - config->setting_count;
+    if (effect >= envs__effect_count(config))
+        return config->varied[effect - envs__effect_count(config)];
+    if (effect >= 0)
+        return envs__column_of_worlds(config, config->param_count + effect);
     envs_setting fixed = config->settings[index - config->param_count];
     envs_param param = {NULL, fixed.kind, fixed.target, fixed.value, fixed.value, fixed.mode};
     return param;
@@ -2740,15 +2884,14 @@ typedef struct {
 static envs__change_place envs__place_of_change(const envs_config *config, int index)
 {
     // A parameter is told by its name, and the others by their index.
-    int setting = index - config->param_count, varied = setting - config->setting_count;
-    envs__change_place place = {setting < 0  ? "params"
-                                : varied < 0 ? "settings"
-                                             : "varied",
-                                setting < 0  ? index
-                                : varied < 0 ? setting
-                                             : varied,
-                                ""};
-    if (setting < 0)
+    const char *const fields[] = {"params", "settings", "worlds", "varied"};
+    const int counts[] = {config->param_count, config->setting_count, envs__effect_count(config)};
+    envs__change_place place = {NULL, index, ""};
+    int list = 0;
+    for (; list < ENVS__COUNT(counts) && place.index >= counts[list]; list++)
+        place.index -= counts[list];
+    place.field = fields[list];
+    if (list == 0)
         snprintf(place.heading, sizeof place.heading,
                  "parameter \"%.64s\": ", config->params[index].name);
     else
@@ -2762,6 +2905,27 @@ static envs_status envs__refuse_change(const envs_config *config, int index, con
 {
     envs__change_place place = envs__place_of_change(config, index);
     return ENVS__REFUSE_PART(error, place.field, place.index, place.heading, "%s", fault);
+}
+
+// Checks the shape of a config's worlds, and that their values are numbers.
+static envs_status envs__check_worlds(const envs_config *config, envs_error *error)
+{
+    const envs_worlds *worlds = &config->worlds;
+    int effects = envs__effect_count(config);
+    if (worlds->count < 0 || effects < 0 || effects > ENVS_MAX_EFFECTS)
+        return ENVS__REFUSE_FIELD(error, "worlds", "need each parameter, and at most %d effects",
+                                  ENVS_MAX_EFFECTS);
+    if (worlds->count > 0 && worlds->width > 0 && (!worlds->params || !worlds->values))
+        return ENVS__REFUSE_FIELD(error, "worlds", "need their params and their values");
+    for (size_t i = 0; i < (size_t)worlds->count * (size_t)worlds->width; i++)
+        if (!envs__is_finite(worlds->values[i]))
+            return ENVS__REFUSE_FIELD(error, "worlds", "must have finite values");
+
+    // An effect that set a value would override the task's own changes.
+    for (int i = config->param_count; i < config->param_count + effects; i++)
+        if (worlds->params[i].mode == ENVS_SET)
+            return ENVS__REFUSE_FIELD(error, "worlds", "may only have effects that scale or add");
+    return ENVS_OK;
 }
 
 // Checks the changes, short of finding their targets.
@@ -2835,8 +2999,8 @@ static envs_status envs__check_config(const envs_config *config, envs_error *err
         return ENVS__REFUSE_FIELD(error, "xml", "must hold a model, or path must name one");
 
     // The counts come first, since the later checks loop over them.
-    if (envs__check_numbers(config, error) || envs__check_changes(config, error) ||
-        envs__check_draws(config, error) ||
+    if (envs__check_numbers(config, error) || envs__check_worlds(config, error) ||
+        envs__check_changes(config, error) || envs__check_draws(config, error) ||
         (config->motor && envs__check_motor(config->motor, error)))
         return ENVS_ERROR_ARGUMENT;
     if (config->callbacks.close && !config->callbacks.open)
@@ -3801,6 +3965,15 @@ struct envs__change {
 static const envs_param *envs__param_of(const envs_task *task, int change)
 {
     return &task->changes[change].param;
+}
+
+// Gives an instance the values of one world: the parameters', and then the effects'.
+static void envs__enter_world(envs__instance *instance, const double *world)
+{
+    const envs_task *task = instance->task;
+    int params = task->config.param_count;
+    for (int i = 0; i < task->config.worlds.width; i++)
+        instance->physics.values[i < params ? i : task->first_effect + i - params] = world[i];
 }
 
 // The physics with every change at the bottom of its range, or at the top.
@@ -8292,7 +8465,7 @@ static envs__change *envs__add_change(envs_task *task, int listed)
     change->param = envs__change_at(config, listed);
     change->listed = listed;
     change->is_varied = listed >= task->first_varied;
-    change->is_setting = listed >= config->param_count && !change->is_varied;
+    change->is_setting = listed >= config->param_count && listed < task->first_effect;
     change->is_named = change->param.target != NULL;
     change->is_absolute = change->param.mode == ENVS_SET;
     change->covers = ENVS__NEW(char, envs__most_items(task));
@@ -8490,7 +8663,8 @@ static envs_status envs__find_targets(envs_task *task, envs_error *error)
 {
     const envs_config *config = &task->config;
     envs__graph *graph = task->graph;
-    task->first_varied = config->param_count + config->setting_count;
+    task->first_effect = config->param_count + config->setting_count;
+    task->first_varied = task->first_effect + envs__effect_count(config);
     task->changes =
         ENVS__NEW(envs__change, task->first_varied + (config->varied_count ? ENVS_MAX_DRAWS : 0));
     if (!task->changes)
@@ -8522,6 +8696,18 @@ static envs_status envs__find_targets(envs_task *task, envs_error *error)
         envs__blame(graph, NULL, -1, NULL);
     }
     return graph->status;
+}
+
+// Copies the values of the config's worlds into the task.
+static envs_status envs__keep_worlds(envs_task *task, envs_error *error)
+{
+    const envs_worlds *worlds = &task->config.worlds;
+    size_t values = (size_t)worlds->count * (size_t)worlds->width;
+    if ((task->worlds = ENVS__NEW(double, values)) == NULL)
+        return ENVS__NO_MEMORY(error);
+    if (values > 0)
+        memcpy(task->worlds, worlds->values, values * sizeof(double));
+    return ENVS_OK;
 }
 
 // Refuses a mass that is taken away, if that could leave a body with none.
@@ -8695,6 +8881,7 @@ static envs_status envs__survey(envs_task *task, envs_error *error)
     // Open an instance of the task as it would be with no changes and no forfeit.
     envs_task unchanged = *task;
     unchanged.change_count = unchanged.config.param_count = unchanged.config.forfeits = 0;
+    unchanged.config.worlds.count = 0;
     unchanged.kinds = 0;
     envs__instance *instance = (envs__instance *)envs__open(&unchanged);
     float *obs = ENVS__NEW(float, envs__obs_dim(task) + task->nominal->nu);
@@ -8741,13 +8928,25 @@ ENVS_API envs_status envs_create(const envs_config *config, envs_task **out, env
     envs__count_tasks(+1);
 
     // Load the model, and then run each stage, which builds on those before it.
-    envs_status (*const stages[])(envs_task *, envs_error *) = {
-        envs__make_lean,         envs__check_model,          envs__check_words,
-        envs__bind_drives,       envs__bind_ranges,          envs__open_graph,
-        envs__bind_observation,  envs__bind_rules,           envs__find_needs,
-        envs__find_unmeasurable, envs__bind_starts,          envs__find_targets,
-        envs__settle_overlaps,   envs__check_masses,         envs__size_histories,
-        envs__find_disturbance,  envs__find_pair_candidates, envs__survey};
+    envs_status (*const stages[])(envs_task *, envs_error *) = {envs__make_lean,
+                                                                envs__check_model,
+                                                                envs__check_words,
+                                                                envs__bind_drives,
+                                                                envs__bind_ranges,
+                                                                envs__open_graph,
+                                                                envs__bind_observation,
+                                                                envs__bind_rules,
+                                                                envs__find_needs,
+                                                                envs__find_unmeasurable,
+                                                                envs__bind_starts,
+                                                                envs__find_targets,
+                                                                envs__keep_worlds,
+                                                                envs__settle_overlaps,
+                                                                envs__check_masses,
+                                                                envs__size_histories,
+                                                                envs__find_disturbance,
+                                                                envs__find_pair_candidates,
+                                                                envs__survey};
     envs_status status = envs__load_model(task, config->xml, error);
     for (int i = 0; i < ENVS__COUNT(stages) && status == ENVS_OK; i++)
         status = stages[i](task, error);
@@ -8778,6 +8977,7 @@ ENVS_API void envs_destroy(envs_task *task)
     for (int i = 0; i < task->change_count; i++)
         envs__release(task->changes[i].covers);
     envs__release(task->changes);
+    envs__release(task->worlds);
     envs__release(task->candidates);
     envs__release(task->channels);
     envs__release(task->mixing);
