@@ -312,6 +312,7 @@
 
    Machinery: the simulated robot:
    [signals]        delay and noise, between the robot and its policy
+   [thrift]         doing no physics twice
    [sensing]        recording what is observed
    [transmissions]  how an actuator pulls on the joints
    [ranges]         the controls that an action spans
@@ -325,6 +326,7 @@
    [physics]        writing an episode's parameters into its model
    [guard]          catching MuJoCo's errors and warnings
    [divergence]     noticing that a simulation has broken down
+   [sharing]        copies of a model that share its meshes
    [instances]      opening and closing a simulated robot
 
    Machinery: from a config to a task:
@@ -342,6 +344,7 @@
    [critic]         what a critic may see, and the policy may not
    [tracking]       what no sensor on a robot can measure
    [targets]        finding what each parameter changes
+   [remainders]     whether an addition can take away too much
    [overlaps]       which of two changes of one thing holds
    [survey]         what a new task learns by trying its model
    [create]         making a task, stage by stage
@@ -641,6 +644,9 @@ typedef struct {
     /* Runs before each physics step, when its controls are in place. It may edit those, or apply
        forces. Of the data, only the time, positions, speeds and controls are up to date. */
     void (*substep)(void *user, struct mjModel_ *model, struct mjData_ *data);
+
+    /* Changes the compiled model, once, in envs_create. It is always given `user`. */
+    void (*edit)(void *user, struct mjModel_ *model);
 } envs_callbacks;
 
 typedef struct {         /* NOLINT(clang-analyzer-optin.performance.Padding): grouped by meaning */
@@ -959,6 +965,10 @@ ENVS_API envs_input envs_observation_input(const envs_task *task, int index);
    count again. Returns how many numbers it has; or 0 for a wrong name, or a value not finite. */
 ENVS_API int envs_set_command(void *instance, const char *name, const double *values);
 
+/* From the next reset on, holds all the draws of the config's varied[index] at one place in their
+   range, from 0 to 1. It lets go of any other, and an index of -1 lets go of all. */
+ENVS_API void envs_hold_varied(void *instance, int index, double unit);
+
 /* The parts of the last step's reward, which add up to it. Of "forward", "alive", "control", each
    term's text, "inside TEXT" for a bound's bonus, "callback" and "forfeit", a task has those that
    apply. The name is NULL past the last one. */
@@ -994,7 +1004,8 @@ ENVS_API const char *envs_failure(const void *instance);
 ENVS_API int envs_is_too_fast(const void *instance);
 
 /* An instance's own mjModel, which holds the episode's physics, and its mjData, whose warning
-   counts start at 1. */
+   counts start at 1. The model's mesh_, skin_, tex_, bvh_ and oct_ arrays are shared with the other
+   instances, and must not be written. Once either is asked for, the instance is a little slower. */
 ENVS_API struct mjModel_ *envs_model(void *instance);
 ENVS_API struct mjData_ *envs_data(void *instance);
 
@@ -1199,6 +1210,7 @@ ENVS_API simprior_verdict envs_record(const simprior_bandit *bandit, int task, i
 #include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -1216,6 +1228,7 @@ ENVS_API simprior_verdict envs_record(const simprior_bandit *bandit, int task, i
 
 #ifndef ENVS_NO_MUJOCO
 
+#include <mujoco/mjxmacro.h>
 #include <mujoco/mujoco.h>
 
 /* ==== [state] What a task and an instance hold =============================================== */
@@ -1398,6 +1411,11 @@ typedef struct {
     envs__motor_state *motor_states; // [controls]: see [motor]
     mjModel pairs;                   // see [pairs]
     int senses_each_step;            // see [sensing]
+    int held_change;                 // by envs_hold_varied, as the config lists it; or -1
+    double held_unit;
+    mjtNum *begun_state; // [qpos, qvel] that a step was begun from: see [thrift]
+    int has_begun, is_watched;
+    int muted; // the flag that has switched the sensors off, or 0
     char message[ENVS__MESSAGE_SIZE];
 } envs__instance;
 
@@ -1430,6 +1448,7 @@ static inline double envs__draw(double lo, double hi, uint64_t *state);
 // [changes], [physics], [starts]: one change's range; writing them all into the model; and drawing
 // the positions and speeds that have ranges.
 static const envs_param *envs__param_of(const envs_task *task, int change);
+static int envs__is_held(const envs__instance *instance, int change);
 static void envs__set_physics(envs__instance *instance);
 static void envs__enter_world(envs__instance *instance, const double *world);
 static void envs__draw_starts(envs__instance *instance);
@@ -1445,8 +1464,11 @@ static void envs__fail_on(envs__instance *instance, const char *what, const char
 static void envs__simulate_guarded(envs__instance *instance, void (*work)(void *));
 static void envs__reset_data(envs__instance *instance);
 
-// [pairs]: calling mj_step or mj_forward on the instance.
+// [pairs]: calling a stage of MuJoCo, such as mj_forward, on the instance.
 static void envs__call_engine(envs__instance *instance, void (*stage)(const mjModel *, mjData *));
+
+// [thrift]: mj_step, less any work that is already done or that nothing reads.
+static void envs__integrate(envs__instance *instance);
 
 // [drives]: getting the controls to the actuators, after any delay and through any motor.
 static void envs__start_drives(envs__instance *instance);
@@ -1492,6 +1514,8 @@ static void envs__reset(void *handle, const double *theta, uint64_t seed, float 
         double unit = i >= task->first_varied                 ? envs__draw(0, 1, &random)
                       : theta && i < task->config.param_count ? theta[i]
                                                               : 0;
+        if (envs__is_held(instance, i))
+            unit = instance->held_unit;
         if (!envs__is_finite(unit))
             instance->failure = "theta is not finite";
         instance->physics.values[i] =
@@ -1667,7 +1691,7 @@ static void envs__advance(void *handle)
             task->config.callbacks.substep(instance->user, instance->model, instance->data);
 
         // Let MuJoCo integrate, and record what is observed.
-        envs__call_engine(instance, mj_step);
+        envs__integrate(instance);
         envs__sense_after_step(instance, step);
     }
 }
@@ -2800,6 +2824,12 @@ static envs_status envs__check_motor(const envs_motor *motor, envs_error *error)
     return ENVS_OK;
 }
 
+// Whether a kind of quantity can be negative.
+static int envs__is_signed(envs_kind kind)
+{
+    return kind == ENVS_SLOPE || kind == ENVS_COM || kind == ENVS_ENCODER_OFFSET;
+}
+
 // What is wrong with a parameter, or NULL.
 static const char *envs__param_fault(const envs_param *param)
 {
@@ -2811,8 +2841,7 @@ static const char *envs__param_fault(const envs_param *param)
     if (!envs__is_finite(param->lo) || !envs__is_finite(param->hi))
         return "its values must be finite";
     int is_shift = param->kind == ENVS_COM || param->kind == ENVS_ENCODER_OFFSET;
-    int adds_mass = param->kind == ENVS_MASS && param->mode == ENVS_ADD;
-    if (param->lo < 0 && param->kind != ENVS_SLOPE && !is_shift && !adds_mass)
+    if (param->lo < 0 && param->mode != ENVS_ADD && !envs__is_signed(param->kind))
         return "its values must not be negative";
     if (param->lo > param->hi)
         return "lo is above hi";
@@ -3976,6 +4005,12 @@ static void envs__enter_world(envs__instance *instance, const double *world)
         instance->physics.values[i < params ? i : task->first_effect + i - params] = world[i];
 }
 
+// Whether a change is one of those that envs_hold_varied has been given.
+static int envs__is_held(const envs__instance *instance, int change)
+{
+    return instance->task->changes[change].listed == instance->held_change;
+}
+
 // The physics with every change at the bottom of its range, or at the top.
 static void envs__extreme_physics(const envs_task *task, int at_top, envs__physics *physics)
 {
@@ -4302,6 +4337,128 @@ static envs_status envs__size_histories(envs_task *task, envs_error *error)
     return status;
 }
 
+/* ==== [thrift] Doing no physics twice ======================================================== */
+
+// To read poses and sensors after a step, MuJoCo must work out what follows from the new positions
+// and speeds. The next step would begin by doing so again, so it goes on from there instead. Nor
+// does it run sensors that nothing reads. Neither changes one bit of the motion.
+//
+// An instance is "watched" once its model or data have been handed to the caller, who may then read
+// or change anything at any time. It saves nothing from then on.
+
+// Whether a step may be begun before its controls are known. A motor or a hook may change the model
+// or the forces in between, and only a whole step knows which bodies have fallen asleep.
+static int envs__may_begin_early(const envs__instance *instance)
+{
+    const envs_task *task = instance->task;
+    int may = !instance->is_watched && !task->has_motor && !task->config.callbacks.substep &&
+              !mjcb_control && !mjcb_passive;
+#if ENVS__SINCE(3, 4, 0)
+    may &= !(task->nominal->opt.enableflags & mjENBL_SLEEP);
+#endif
+    return may;
+}
+
+// The part of a step that depends only on the positions and speeds.
+static void envs__begin_step(const mjModel *model, mjData *data)
+{
+    mj_fwdPosition(model, data);
+    mj_sensorPos(model, data);
+    mj_fwdVelocity(model, data);
+    mj_sensorVel(model, data);
+}
+
+// The rest of it. mj_step2 is that, except under RK4.
+static void envs__finish_step(const mjModel *model, mjData *data)
+{
+    if (model->opt.integrator != mjINT_RK4) {
+        mj_step2(model, data);
+        return;
+    }
+    mj_forwardSkip(model, data, mjSTAGE_VEL, 0);
+    mj_checkAcc(model, data);
+    mj_RungeKutta(model, data, 4);
+}
+
+// Notes that a step has been begun from the present state.
+static void envs__note_begun(envs__instance *instance)
+{
+    const mjModel *model = instance->model;
+    mju_copy(instance->begun_state, instance->data->qpos, (int)model->nq);
+    mju_copy(instance->begun_state + model->nq, instance->data->qvel, (int)model->nv);
+    instance->has_begun = 1;
+}
+
+// Whether that still holds. MuJoCo's checks reset a state that is bad, and then it does not.
+static int envs__is_begun(const envs__instance *instance)
+{
+    if (!instance->has_begun || !envs__may_begin_early(instance))
+        return 0;
+    mjData *data = instance->data;
+    size_t positions = (size_t)instance->model->nq, speeds = (size_t)instance->model->nv;
+    mj_checkPos(instance->model, data);
+    mj_checkVel(instance->model, data);
+    return memcmp(instance->begun_state, data->qpos, positions * sizeof(mjtNum)) == 0 &&
+           memcmp(instance->begun_state + positions, data->qvel, speeds * sizeof(mjtNum)) == 0;
+}
+
+// Leaves no step begun, and the sensors on. A reset does so too, as an error may cut a step short.
+static void envs__end_step(envs__instance *instance)
+{
+    instance->model->opt.disableflags &= ~instance->muted;
+    instance->has_begun = instance->muted = 0;
+}
+
+// Takes one physics step.
+static void envs__integrate(envs__instance *instance)
+{
+    // Only a delay needs what the sensors say in the midst of an action.
+    const envs_task *task = instance->task;
+    mjOption *options = &instance->model->opt;
+    int is_quiet = !instance->is_watched && !task->config.callbacks.substep &&
+                   task->sensed_rows == 1 && task->config.revision > 1;
+    instance->muted = is_quiet ? mjDSBL_SENSOR & ~options->disableflags : 0;
+    options->disableflags |= instance->muted;
+
+    envs__call_engine(instance, envs__is_begun(instance) ? envs__finish_step : mj_step);
+    envs__end_step(instance);
+}
+
+// Whether a program reads a sensor.
+static int envs__reads_sensor(const envs__program *program, int sensor)
+{
+    for (int i = 0; i < program->input_count; i++)
+        if (program->inputs[i].source == ENVS_SENSOR && program->inputs[i].id == sensor)
+            return 1;
+    return 0;
+}
+
+// Puts each sensor that nothing reads into no stage, so that it never runs. A callback may read any.
+static void envs__choose_sensors(envs__instance *instance)
+{
+    const envs_task *task = instance->task;
+    const envs_callbacks *hooks = &task->config.callbacks;
+    int reads_all =
+        instance->is_watched || hooks->reset || hooks->observe || hooks->reward || hooks->substep;
+    for (int sensor = 0; sensor < task->nominal->nsensor; sensor++) {
+        int is_read = reads_all || envs__reads_sensor(&task->observation, sensor) ||
+                      envs__reads_sensor(&task->rules, sensor);
+        instance->model->sensor_needstage[sensor] =
+            is_read ? task->nominal->sensor_needstage[sensor] : (int)mjSTAGE_NONE;
+    }
+}
+
+// The instance, which is watched from now on.
+static envs__instance *envs__watch(void *handle)
+{
+    envs__instance *instance = (envs__instance *)handle;
+    if (!instance->is_watched) {
+        instance->is_watched = 1;
+        envs__choose_sensors(instance);
+    }
+    return instance;
+}
+
 /* ==== [sensing] Recording what is observed =================================================== */
 
 // An observation may be late, so each observed number is written into a history as physics steps
@@ -4321,14 +4478,20 @@ static void envs__record_readings(envs__instance *instance, int64_t tick, int de
             row[i] = envs__read_channel(instance, i);
 }
 
-// Has MuJoCo derive what is read from the joints as they are now. mj_forward costs about a step,
-// and the poses and velocities alone about a tenth of that.
+// Has MuJoCo derive what is read from the joints as they are now. Forces take all of mj_forward.
+// Anything less is free where it can begin the next step, and costs a tenth of one where it cannot.
 static void envs__derive(envs__instance *instance)
 {
     // After a reset, sensors that are not read must not be run on data that were never filled in.
     envs__needs needs = instance->task->needs;
     if (needs == ENVS__NEEDS_FORWARD || (needs == ENVS__NEEDS_SENSORS && instance->tick == 0)) {
         envs__call_engine(instance, mj_forward);
+        envs__note_begun(instance);
+        return;
+    }
+    if (envs__may_begin_early(instance)) {
+        envs__call_engine(instance, envs__begin_step);
+        envs__note_begun(instance);
         return;
     }
 
@@ -4859,6 +5022,14 @@ static envs__span envs__changed_limit(envs__effect effect, envs__span own, doubl
     return limit;
 }
 
+// The gear that turns an actuator's force into a torque. On a site it has three for forces, and
+// then three for torques.
+static double envs__torque_per_force(const mjModel *model, int actuator)
+{
+    const mjtNum *gear = envs__gear(model, actuator);
+    return fmax(mju_norm3(gear) > 0 ? mju_norm3(gear) : mju_norm3(gear + 3), mjMINVAL);
+}
+
 // Gives an actuator its torque limit, times its gain, and its top speed.
 static void envs__set_limit(envs__instance *instance, int actuator, double gain)
 {
@@ -4868,10 +5039,9 @@ static void envs__set_limit(envs__instance *instance, int actuator, double gain)
     if (!limit.applies && !top_speed.applies)
         return;
 
-    // The gear turns a force into a torque. On a site it has three for forces, then for torques.
-    const mjtNum *gear = envs__gear(own, actuator),
-                 *joint_limit = envs__joint_limit(own, own, actuator);
-    double lever = fmax(mju_norm3(gear) > 0 ? mju_norm3(gear) : mju_norm3(gear + 3), mjMINVAL);
+    // Both the actuator and its joint may have a limit.
+    const mjtNum *joint_limit = envs__joint_limit(own, own, actuator);
+    double lever = envs__torque_per_force(own, actuator);
     envs__drive *drive = &instance->drives[envs__slots_of(own, actuator).control];
     drive->force =
         envs__changed_limit(limit, envs__own_force_limit(instance->task, actuator), lever, gain);
@@ -5714,17 +5884,6 @@ static void envs__set_centre(mjModel *model, const mjModel *own, const envs__phy
     for (int axis = 0; axis < 3; axis++)
         shift[axis] = envs__changed(physics, ENVS_COM, 3 * body + axis, 0);
     mju_add3(model->body_ipos + 3 * body, own->body_ipos + 3 * body, shift);
-
-#if ENVS__SINCE(3, 0, 0)
-    // The boxes that find a body's contacts are placed from that centre, so they move back.
-    mjtNum inverse[4], back[3];
-    mju_negQuat(inverse, own->body_iquat + 4 * body);
-    mju_rotVecQuat(back, shift, inverse);
-    for (int i = 0; i < own->body_bvhnum[body]; i++) {
-        int box = 6 * (own->body_bvhadr[body] + i);
-        mju_sub3(model->bvh_aabb + box, own->bvh_aabb + box, back);
-    }
-#endif
 }
 
 // Writes what the changes of one kind do to an item into some numbers of an array of the model.
@@ -5774,6 +5933,22 @@ static void envs__set_slope(envs__instance *instance, const mjModel *own)
     }
 }
 
+// mj_setConst. Since 3.12 that also goes through every vertex of every mesh, to find two numbers
+// which no episode changes. So it is shown none.
+static void envs__set_constants(mjModel *model, mjData *data)
+{
+#if ENVS__SINCE(3, 12, 0)
+    mjModel view = *model;
+    view.nmeshvert = view.nmeshpoly = 0;
+    mj_setConst(&view, data);
+    view.nmeshvert = model->nmeshvert, view.nmeshpoly = model->nmeshpoly;
+    view.npolygonmax = model->npolygonmax, view.nmeshdegmax = model->nmeshdegmax;
+    *model = view;
+#else
+    mj_setConst(model, data);
+#endif
+}
+
 // Has MuJoCo work out the solver's constants again, since they depend on the masses.
 static void envs__derive_constants(envs__instance *instance)
 {
@@ -5786,7 +5961,7 @@ static void envs__derive_constants(envs__instance *instance)
 
     // It uses the data as scratch space, so clear the last episode from those first.
     envs__reset_data(instance);
-    mj_setConst(model, instance->data);
+    envs__set_constants(model, instance->data);
     model->opt.enableflags = flags;
 
     // A muscle with no stated force takes one from this constant, and would grow with its load.
@@ -5989,6 +6164,7 @@ static const char envs__too_fast[] = "a joint is faster than max_speed";
 static void envs__reset_data(envs__instance *instance)
 {
     mjData *data = instance->data;
+    envs__end_step(instance);
     mj_resetDataKeyframe(instance->model, data, instance->task->config.keyframe);
     data->time = 0;
 
@@ -6056,18 +6232,100 @@ ENVS_API int envs_is_too_fast(const void *instance)
     return envs_failure(instance) == envs__too_fast;
 }
 
+/* ==== [sharing] Copies of a model that share its meshes ====================================== */
+
+// Each instance needs a model of its own, to hold its episode's physics. But nearly all of a large
+// model is meshes, textures and the boxes around them, which no episode changes. So a copy has its
+// own small arrays, and points at the original's large ones.
+
+// Where an mjModel keeps each of its arrays. They lie in its buffer in this order.
+typedef struct {
+    const char *name;
+    size_t offset;
+} envs__model_array;
+
+#pragma push_macro("X")
+#undef X
+#define X(type, name, rows, columns) {#name, offsetof(mjModel, name)},
+static const envs__model_array envs__model_arrays[] = {MJMODEL_POINTERS};
+#pragma pop_macro("X")
+
+// Where one of those arrays starts; or past the last, where the buffer ends.
+static const char *envs__array_start(const mjModel *model, int index)
+{
+    const char *start = (const char *)model->buffer + model->nbuffer;
+    if (index < ENVS__COUNT(envs__model_arrays))
+        memcpy((void *)&start, (const char *)model + envs__model_arrays[index].offset,
+               sizeof start);
+    return start;
+}
+
+// Whether copies share an array.
+static int envs__is_shared(const char *name)
+{
+    static const char *const prefixes[] = {"mesh_", "tex_", "skin_", "bvh_", "oct_"};
+    for (int i = 0; i < ENVS__COUNT(prefixes); i++)
+        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+            return 1;
+    return 0;
+}
+
+// Writes a copy of a compiled model into a block: the struct, and then its own arrays. It returns
+// their size, and with no block does only that.
+static size_t envs__copy_model(const mjModel *model, char *block)
+{
+    size_t used = sizeof *model;
+    if (block)
+        memcpy(block, model, sizeof *model);
+    for (int i = 0; i < ENVS__COUNT(envs__model_arrays); i++) {
+        if (envs__is_shared(envs__model_arrays[i].name))
+            continue;
+
+        // An array reaches to where the next one starts.
+        const char *start = envs__array_start(model, i);
+        size_t size = (size_t)(envs__array_start(model, i + 1) - start);
+        if (block) {
+            void *own = memcpy(block + used, start, size);
+            memcpy(block + envs__model_arrays[i].offset, (const void *)&own, sizeof own);
+        }
+        used += (size + 7) / 8 * 8;
+    }
+    return used;
+}
+
+// The boxes that find a body's contacts are placed from its centre of mass, and are shared. So where
+// that centre can move, they grow by as much. MuJoCo also stops marking the boxes for a viewer.
+static envs_status envs__prepare_boxes(envs_task *task, envs_error *error)
+{
+#if ENVS__SINCE(3, 0, 0)
+    mjModel *model = task->nominal;
+    for (const envs__change *c = task->changes; c < task->changes + task->change_count; c++)
+        for (int axis = 0; c->param.kind == ENVS_COM && axis < 3 * model->nbody; axis++)
+            for (int i = 0; c->covers[axis] && i < model->body_bvhnum[axis / 3]; i++) {
+                mjtNum *half_sizes = model->bvh_aabb + 6 * (model->body_bvhadr[axis / 3] + i) + 3;
+                for (int k = 0; k < 3; k++)
+                    half_sizes[k] += fmax(-c->param.lo, c->param.hi);
+            }
+#endif
+#if ENVS__SINCE(3, 1, 2)
+    model->vis.global.bvactive = 0;
+#endif
+    (void)task, (void)error;
+    return ENVS_OK;
+}
+
 /* ==== [instances] Opening and closing a simulated robot ====================================== */
 
 // An instance allocates all that it needs when it is opened, so that a step allocates nothing.
 
 ENVS_API mjModel *envs_model(void *instance)
 {
-    return ((envs__instance *)instance)->model;
+    return envs__watch(instance)->model;
 }
 
 ENVS_API mjData *envs_data(void *instance)
 {
-    return ((envs__instance *)instance)->data;
+    return envs__watch(instance)->data;
 }
 
 // Frees an instance, even one that is only half made.
@@ -6078,21 +6336,23 @@ static void envs__close(void *handle)
     const envs__instance *instance = (const envs__instance *)handle;
     if (instance->user && instance->task->config.callbacks.close)
         instance->task->config.callbacks.close(instance->user);
-    mj_deleteData(envs_data(handle));
-    mj_deleteModel(envs_model(handle));
+    mj_deleteData(instance->data);
     ENVS_FREE(handle);
 }
 
-// Gives an instance its own model and data. It runs under a guard.
-static void envs__copy_model(void *handle)
+// Makes an instance's model a copy of its task's. The copy's sensors and actuators act at once,
+// since [signals] delays them.
+static void envs__take_model(envs__instance *instance)
+{
+    envs__copy_model(instance->task->nominal, (char *)instance->model);
+    envs__disable_own_delays(instance->model, instance->task->config.revision);
+    envs__choose_sensors(instance);
+}
+
+// Gives an instance its data. It runs under a guard.
+static void envs__make_data(void *handle)
 {
     envs__instance *instance = (envs__instance *)handle;
-    instance->model = mj_copyModel(NULL, instance->task->nominal);
-    if (!instance->model)
-        return;
-
-    // The copy's sensors and actuators act at once, since [signals] delays them.
-    envs__disable_own_delays(instance->model, instance->task->config.revision);
     instance->data = mj_makeData(instance->model);
 }
 
@@ -6148,6 +6408,10 @@ static size_t envs__place_arrays(const envs_task *task, envs__instance *instance
     instance->rule_addresses = ENVS__CARVE(const double *, &used, (size_t)task->rules.input_count);
     instance->pushes = ENVS__CARVE(envs__push, &used, (size_t)model->nbody);
 
+    // Its own model, and a state of that.
+    instance->model = (mjModel *)envs__carve_array(block, &used, 1, envs__copy_model(model, NULL));
+    instance->begun_state = ENVS__CARVE(mjtNum, &used, (size_t)(model->nq + model->nv));
+
     // The longer list of [pairs], and its table of names.
 #define ENVS__PLACE(type, name, width)                                                             \
     instance->pairs.name = ENVS__CARVE(type, &used, pairs * (width));
@@ -6176,10 +6440,12 @@ static void *envs__open(void *user)
     instance->task = task;
     instance->physics.changes = task->changes;
     instance->physics.count = task->change_count;
+    instance->held_change = -1;
     instance->failure = "no episode has been started";
 
-    // MuJoCo allocates the model and the data, and raises an error if it cannot.
-    if (!envs__guarded(envs__copy_model, instance, instance->message) || !instance->data) {
+    // MuJoCo allocates the data, and raises an error if it cannot.
+    envs__take_model(instance);
+    if (!envs__guarded(envs__make_data, instance, instance->message) || !instance->data) {
         envs__close(instance);
         return NULL;
     }
@@ -6732,6 +6998,15 @@ static envs_status envs__make_lean(envs_task *task, envs_error *error)
     if (task->listed_pairs || !any_solid)
         envs__use_pairs_only(task->nominal);
     task->nominal->opt.disableflags |= mjDSBL_WARMSTART;
+    return ENVS_OK;
+}
+
+// Lets the user's own code change the model, before anything else here has looked at it.
+static envs_status envs__edit_model(envs_task *task, envs_error *error)
+{
+    if (task->config.callbacks.edit)
+        task->config.callbacks.edit(task->config.callbacks.user, task->nominal);
+    (void)error;
     return ENVS_OK;
 }
 
@@ -8710,18 +8985,113 @@ static envs_status envs__keep_worlds(envs_task *task, envs_error *error)
     return ENVS_OK;
 }
 
-// Refuses a mass that is taken away, if that could leave a body with none.
-static envs_status envs__check_masses(envs_task *task, envs_error *error)
+/* ==== [remainders] Whether an addition can take away too much ================================= */
+
+// A negative addition is sound so long as what it leaves is not negative. That is least with every
+// change at the bottom of its range.
+
+// The least torque that an actuator is limited to, either way.
+static double envs__own_torque_limit(const envs_task *task, int actuator)
 {
-    envs__physics lightest;
-    envs__extreme_physics(task, 0, &lightest);
-    for (const envs__change *c = task->changes; c < task->changes + task->change_count; c++)
-        for (int body = 0;
-             c->param.kind == ENVS_MASS && c->param.lo < 0 && body < task->nominal->nbody; body++)
-            if (c->covers[body] &&
-                envs__changed(&lightest, ENVS_MASS, body, task->nominal->body_mass[body]) <= 0)
-                return envs__refuse_change(&task->config, c->listed,
-                                           "it could leave a body with no mass", error);
+    const mjModel *model = task->nominal;
+    const mjtNum *joint = envs__joint_limit(model, model, actuator);
+    envs__span force = envs__own_force_limit(task, actuator);
+    double least = joint ? fmin(-joint[0], joint[1]) : ENVS_UNBOUNDED;
+    if (envs__is_known(force))
+        least = fmin(least, envs__torque_per_force(model, actuator) * fmin(-force.lo, force.hi));
+    return least;
+}
+
+// The model's own value of one kind, for one item. Friction is of two items, and is not here.
+static double envs__own_value(const envs_task *task, envs_kind kind, int item)
+{
+    const mjModel *m = task->nominal;
+    int tendon = item - (int)m->njnt, revision = task->config.revision;
+    envs__signal_path path = {0, 0, 0, 0, 0, 0};
+    if ((kind == ENVS_DELAY || kind == ENVS_NOISE) && item < task->channel_count)
+        path = envs__own_sensor_path(m, task->channels[item].reading, revision);
+    switch (kind) {
+    case ENVS_MASS: return m->body_mass[item];
+    case ENVS_DAMPING:
+        return tendon < 0 ? m->dof_damping[m->jnt_dofadr[item]] : m->tendon_damping[tendon];
+    case ENVS_ARMATURE: return m->dof_armature[m->jnt_dofadr[item]];
+    case ENVS_STIFFNESS: return tendon < 0 ? m->jnt_stiffness[item] : m->tendon_stiffness[tendon];
+    case ENVS_FRICTIONLOSS:
+        return tendon < 0 ? m->dof_frictionloss[m->jnt_dofadr[item]]
+                          : m->tendon_frictionloss[tendon];
+    case ENVS_GAIN:
+    case ENVS_INERTIA: return 1;
+    case ENVS_DELAY: return path.delay;
+    case ENVS_NOISE: return path.noise;
+    case ENVS_ACTION_DELAY: return envs__own_control_path(m, item, revision).delay;
+    case ENVS_VOLTAGE: return task->motor.voltage;
+    case ENVS_KP:
+        return task->has_motor ? task->motor.kp : -m->actuator_biasprm[mjNBIAS * item + 1];
+    case ENVS_KD:
+        return task->has_motor ? task->motor.kd : -m->actuator_biasprm[mjNBIAS * item + 2];
+    case ENVS_TORQUE_LIMIT: return envs__own_torque_limit(task, item);
+    default: return 0;
+    }
+}
+
+// The least friction that is left in any contact of a geom or a flex.
+static double envs__least_friction(const envs_task *task, const envs__physics *lowest, int item)
+{
+    const mjModel *model = task->nominal;
+#if ENVS__SINCE(3, 0, 0)
+    if (item >= model->ngeom)
+        return envs__changed(lowest, ENVS_FRICTION, item,
+                             model->flex_friction[3 * (item - model->ngeom)]);
+#endif
+
+    // A pair has a friction of its own.
+    double least = ENVS_UNBOUNDED;
+    for (int pair = 0; pair < model->npair; pair++) {
+        int a = model->pair_geom1[pair], b = model->pair_geom2[pair];
+        if ((a == item || b == item) && model->pair_dim[pair] > 1)
+            least = fmin(least, envs__apply(envs__effect_on_either(lowest, ENVS_FRICTION, a, b),
+                                            model->pair_friction[5 * pair]));
+    }
+
+    // Any other contact has that of the geom with the higher priority, or else the larger.
+    for (int other = 0; other < model->ngeom; other++) {
+        int lead = model->geom_priority[item] - model->geom_priority[other];
+        int a = lead < 0 ? other : item, b = lead > 0 ? item : other;
+        if (envs__may_touch(model, mjMIN(item, other), mjMAX(item, other)) &&
+            mjMAX(model->geom_condim[a], model->geom_condim[b]) > 1)
+            least = fmin(
+                least, envs__apply(envs__effect_on_either(lowest, ENVS_FRICTION, item, other),
+                                   fmax(model->geom_friction[3 * a], model->geom_friction[3 * b])));
+    }
+    return least;
+}
+
+// Refuses an addition that could leave less than nothing; or nothing, where that will not do.
+static envs_status envs__check_remainders(envs_task *task, envs_error *error)
+{
+    envs__physics lowest;
+    envs__extreme_physics(task, 0, &lowest);
+    for (const envs__change *c = task->changes; c < task->changes + task->change_count; c++) {
+        envs_kind kind = c->param.kind;
+        int takes_away = c->param.lo < 0 && !envs__is_signed(kind);
+        int needs_some = kind == ENVS_MASS || kind == ENVS_INERTIA || kind == ENVS_TOP_SPEED;
+        for (int item = 0; takes_away && item < envs__most_items(task); item++) {
+            if (!c->covers[item])
+                continue;
+            double left = kind == ENVS_FRICTION ? envs__least_friction(task, &lowest, item)
+                                                : envs__changed(&lowest, kind, item,
+                                                                envs__own_value(task, kind, item));
+            if (left > 0 || (left == 0 && !needs_some))
+                continue;
+            char fault[96];
+            snprintf(fault, sizeof fault, "it could leave %s%s",
+                     kind == ENVS_MASS ? "a body with no "
+                     : needs_some      ? "no "
+                                       : "a negative ",
+                     envs_describe_kind(kind).name);
+            return envs__refuse_change(&task->config, c->listed, fault, error);
+        }
+    }
     return ENVS_OK;
 }
 
@@ -8829,8 +9199,9 @@ ENVS_API double envs_param_value(const envs_task *task, int index, double unit)
 // Puts an instance at its keyframe, with no noise, and brings every reading up to date.
 static void envs__set_starting_pose(void *handle)
 {
-    envs__reset_data((envs__instance *)handle);
-    mj_forward(envs_model(handle), envs_data(handle));
+    envs__instance *instance = (envs__instance *)handle;
+    envs__reset_data(instance);
+    mj_forward(instance->model, instance->data);
 }
 
 // Notes each quaternion in the starting pose. Rounding makes it the same on any version of MuJoCo.
@@ -8928,25 +9299,16 @@ ENVS_API envs_status envs_create(const envs_config *config, envs_task **out, env
     envs__count_tasks(+1);
 
     // Load the model, and then run each stage, which builds on those before it.
-    envs_status (*const stages[])(envs_task *, envs_error *) = {envs__make_lean,
-                                                                envs__check_model,
-                                                                envs__check_words,
-                                                                envs__bind_drives,
-                                                                envs__bind_ranges,
-                                                                envs__open_graph,
-                                                                envs__bind_observation,
-                                                                envs__bind_rules,
-                                                                envs__find_needs,
-                                                                envs__find_unmeasurable,
-                                                                envs__bind_starts,
-                                                                envs__find_targets,
-                                                                envs__keep_worlds,
-                                                                envs__settle_overlaps,
-                                                                envs__check_masses,
-                                                                envs__size_histories,
-                                                                envs__find_disturbance,
-                                                                envs__find_pair_candidates,
-                                                                envs__survey};
+    // clang-format off
+    envs_status (*const stages[])(envs_task *, envs_error *) = {
+        envs__make_lean, envs__edit_model, envs__check_model, envs__check_words,
+        envs__bind_drives, envs__bind_ranges,
+        envs__open_graph, envs__bind_observation, envs__bind_rules, envs__find_needs,
+        envs__find_unmeasurable, envs__bind_starts,
+        envs__find_targets, envs__keep_worlds, envs__settle_overlaps, envs__check_remainders,
+        envs__size_histories, envs__find_disturbance, envs__find_pair_candidates,
+        envs__prepare_boxes, envs__survey};
+    // clang-format on
     envs_status status = envs__load_model(task, config->xml, error);
     for (int i = 0; i < ENVS__COUNT(stages) && status == ENVS_OK; i++)
         status = stages[i](task, error);
@@ -9197,6 +9559,15 @@ ENVS_API int envs_set_command(void *handle, const char *name, const double *valu
         return count;
     }
     return 0;
+}
+
+ENVS_API void envs_hold_varied(void *handle, int index, double unit)
+{
+    envs__instance *instance = (envs__instance *)handle;
+    if (instance) {
+        instance->held_change = index < 0 ? -1 : instance->task->first_varied + index;
+        instance->held_unit = unit;
+    }
 }
 
 ENVS_API int envs_share_count(const envs_task *task)
