@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "pipeline/audit.h"
+#include "pipeline/logs.h"
 #include "pipeline/probe.h"
 #include "upn/commands.h"
 
@@ -80,6 +81,17 @@ static void print_findings(const task *t, const probe_findings *found)
     putchar('\n');
 }
 
+static json_t *log_columns(envs_task *simulator)
+{
+    trial_log log;
+    OR_EXIT(logs_describe(simulator, &log, &why));
+    json_t *names = json_pack("[s]", "time");
+    for (int c = 0; c < log.readings + log.controls; c++)
+        json_array_append_new(names, json_string(log.columns[c].name));
+    log_free(&log);
+    return names;
+}
+
 /* A task file may also hold the real world of `run`, which is better refused now. */
 static void check_reality(const job *j)
 {
@@ -98,15 +110,19 @@ void command_check(int argc, char **argv)
     check_reality(&j);
     upn_ppo_config config = train_robot_config(t, j.steps, &program);
     json_t *trainer = trainer_json(&config);
-    if (!j.json) {
+    envs_task *simulator;
+    if (!j.json)
         summary_print(stdout, t);
+    fflush(stdout);
+    OR_EXIT(simulator = simulator_create(&t->config, &why));
+    json_t *columns = log_columns(simulator);
+    if (!j.json) {
+        summary_print_log(stdout, columns);
         summary_print_trainer(stdout, trainer);
     }
     fflush(stdout);
 
     // Time the trainer.
-    envs_task *simulator;
-    OR_EXIT(simulator = simulator_create(&t->config, &why));
     simprior_env env = envs_episodic(simulator);
     double rate = measure_rate(t, simulator);
     if (!j.json)
@@ -126,15 +142,16 @@ void command_check(int argc, char **argv)
 
     bool ok = json_array_size(faults) == 0;
     if (j.json)
-        cli_print_json(json_pack("{sb sO sO so sf sf so sO sO}", "ok", ok, "faults", faults,
+        cli_print_json(json_pack("{sb sO sO so sf sf so sO sO sO}", "ok", ok, "faults", faults,
                                  "warnings", warnings, "task", task_to_json(t), "steps_per_second",
                                  rate, "seconds", (double)j.steps / rate, "effects",
                                  ranges_point_json(&t->physics, found.effects), "trainer", trainer,
-                                 "random_actions", found.reasons));
+                                 "random_actions", found.reasons, "log_columns", columns));
     else
         print_findings(t, &found);
     json_decref(found.reasons);
     json_decref(trainer);
+    json_decref(columns);
     fflush(stdout);
     summary_conclude(faults, warnings);
     if (!j.json)
