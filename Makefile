@@ -92,14 +92,20 @@ $(HEADERS:%.h=$(BUILD)/obj/%.o): $(BUILD)/obj/%.o: %.h $(BUILD)/flags
 	@mkdir -p $(@D) && echo "  cc  $<"
 	@$(COMPILE) $(call macro,$*) -x c -c $< -o $@
 
+# The pages' script is compiled in, as an array of its bytes.
+$(BUILD)/obj/animation_script.o: examples/report/animation.js $(BUILD)/flags
+	@mkdir -p $(@D) && echo "  cc  $<"
+	@{ echo 'const char animation_script[] = {'; od -An -v -td1 $< | sed 's/[0-9][0-9]*/&,/g'; echo '0};'; } | \
+		$(CC) $(CFLAGS) -x c -c - -o $@
+
 $(COMMON): $(call objects,examples/common)
-$(REPORT): $(call objects,examples/report)
+$(REPORT): $(call objects,examples/report) $(BUILD)/obj/animation_script.o
 $(STAGES): $(call objects,examples/pipeline)
 $(COMMON) $(REPORT) $(STAGES):
 	@$(RM) $@ && $(AR) rcs $@ $^
 
-$(BUILD)/upn $(BUILD)/installed/upn: $(call objects,examples/upn) $(call objects,examples/firmware)
-$(BUILD)/upn $(BUILD)/installed/upn: private TOOL_LIBS += -lyaml
+$(BUILD)/upn $(BUILD)/installed/upn: $(call objects,examples/upn) $(call objects,examples/firmware) $(call objects,examples/play)
+$(BUILD)/upn $(BUILD)/installed/upn: private TOOL_LIBS += -lyaml -ldl
 $(BUILD)/paper: $(call objects,examples/paper)
 $(BUILD)/upn $(BUILD)/installed/upn $(BUILD)/paper: $(HEADERS:%.h=$(BUILD)/obj/%.o) $(REPORT) $(STAGES) $(COMMON)
 	@mkdir -p $(@D) && echo "  ld  $@"
@@ -112,11 +118,8 @@ $(BUILD)/gpbo: $(addprefix $(BUILD)/obj/,gp_bo.o ksprior.o upn.o) $(call objects
 $(BUILD)/worlds.html: $(BUILD)/obj/docs/worlds_picture.o $(BUILD)/obj/gp_bo.o $(REPORT) $(COMMON) $(BUILD)/obj/upn.o
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(TOOL_LIBS) -o $(basename $@) && $(basename $@) > $@
 
-$(BUILD)/walking: $(BUILD)/obj/docs/walking_picture.o $(STAGES) $(COMMON) $(HEADERS:%.h=$(BUILD)/obj/%.o)
-	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(ENGINE_LIBS) $(MPI_LIBS) $(TOOL_LIBS) -o $@
-
-docs/pictures/quadruped.svg: $(BUILD)/walking examples/robots/quadruped/policy.upn
-	@$^ > $@
+docs/pictures/quadruped.gif: $(BUILD)/upn examples/robots/quadruped/policy.upn
+	$< play $(lastword $^) --command 'stick=-0.6:1.2,-0.5:0.5,-1:1@2' --seconds 8 -o $@
 
 include packaging/install.mk tests/tests.mk $(wildcard tests/*/*.mk)
 -include $(shell find $(BUILD)/obj $(BUILD)/tests -name '*.d' 2>/dev/null)

@@ -134,19 +134,30 @@ bool file_check_writable(const char *path, fault *why)
     return save(path, UPN_SAVE_REHEARSE, NULL, 0, why);
 }
 
-bool file_peek(const char *path, char *bytes, size_t limit, size_t *size, fault *why)
+static bool peek(const char *path, bool at_end, char *bytes, size_t limit, size_t *size, fault *why)
 {
     struct stat status;
     *size = 0;
     if (stat(path, &status) != 0 || file_is_stream(path) || status.st_size == 0)
         return true;
+    off_t from = at_end && status.st_size > (off_t)limit ? status.st_size - (off_t)limit : 0;
     int descriptor = open(path, O_RDONLY);
-    ssize_t got = descriptor < 0 ? -1 : read(descriptor, bytes, limit);
+    ssize_t got = descriptor < 0 ? -1 : pread(descriptor, bytes, limit, from);
     bool ok = got >= 0 || cannot("read", path, why);
     if (descriptor >= 0)
         close(descriptor);
     *size = ok ? (size_t)got : 0;
     return ok;
+}
+
+bool file_peek(const char *path, char *bytes, size_t limit, size_t *size, fault *why)
+{
+    return peek(path, false, bytes, limit, size, why);
+}
+
+bool file_peek_end(const char *path, char *bytes, size_t limit, size_t *size, fault *why)
+{
+    return peek(path, true, bytes, limit, size, why);
 }
 
 bool file_begin(file_draft *draft, fault *why)

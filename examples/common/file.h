@@ -50,9 +50,10 @@ bool file_check_writable(const char *path, fault *why);
 /* Whether `path` is written to and never replaced, as a device, a pipe or /dev/stdout is. */
 bool file_is_stream(const char *path);
 
-/* Up to `limit` bytes from the start of the file that saving `path` would replace. There are none
- * if it is missing, or is a stream such as /dev/stdout. */
+/* Up to `limit` bytes from the start, or the end, of the file that saving `path` would replace.
+ * There are none if it is missing, or is a stream such as /dev/stdout. */
 bool file_peek(const char *path, char *bytes, size_t limit, size_t *size, fault *why);
+bool file_peek_end(const char *path, char *bytes, size_t limit, size_t *size, fault *why);
 
 /* Makes a folder and its parents, where they are missing. */
 bool file_make_folder(const char *path, fault *why);

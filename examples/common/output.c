@@ -22,6 +22,8 @@ static const char *const kind_names[] = {[OUTPUT_POLICY] = "policy",
                                          [OUTPUT_TABLE_CHECKPOINT] = "partial table",
                                          [OUTPUT_LOG] = "simulated log",
                                          [OUTPUT_MODEL] = "fitted model",
+                                         [OUTPUT_CURVE] = "training curve",
+                                         [OUTPUT_VIDEO] = "video",
                                          [OUTPUT_PAGE] = "page",
                                          [A_STUDY] = "study",
                                          [A_MODEL] = "model",
@@ -44,6 +46,8 @@ static const struct {
     {OUTPUT_LOG, "time,", "\n" OUTPUT_LOG_ZERO ","},
     {OUTPUT_MODEL, OUTPUT_MODEL_START, ""},
     {A_LOG, "time,", ".control"},
+    {OUTPUT_CURVE, OUTPUT_ROBOT_CURVE, ""},
+    {OUTPUT_CURVE, OUTPUT_GAME_CURVE, ""},
     {A_STUDY, "gpbo-study ", ""},
     {A_MODEL, "<", "<mujoco"},
     {A_MODEL, "<", "<robot"},
@@ -57,9 +61,16 @@ static int kind_of(const char *path, const char *start)
             strstr(start, signatures[i].holds))
             return signatures[i].kind;
 
+    // A video's start is the encoder's, so its mark is at its end.
+    char end[sizeof OUTPUT_VIDEO_MARK + 1];
+    size_t size;
+    fault ignored;
+    if (file_peek_end(path, end, sizeof end, &size, &ignored) && size == sizeof end &&
+        memcmp(end, OUTPUT_VIDEO_MARK, sizeof OUTPUT_VIDEO_MARK) == 0)
+        return OUTPUT_VIDEO;
+
     // A table has no signature: it is whatever reads as one.
     table t;
-    fault ignored;
     bool is_table = table_read(path, &t, &ignored);
     table_free(&t);
     return is_table ? OUTPUT_TABLE : UNKNOWN;

@@ -14,6 +14,8 @@ typedef enum {
     OUTPUT_TABLE_CHECKPOINT,
     OUTPUT_LOG,   /* of a simulated trial, and never a real one */
     OUTPUT_MODEL, /* from `upn export`, and never the user's own */
+    OUTPUT_CURVE, /* of training */
+    OUTPUT_VIDEO,
     OUTPUT_PAGE
 } output_kind;
 
@@ -25,6 +27,11 @@ typedef enum {
 
 /* How an exported model starts. */
 #define OUTPUT_MODEL_START "<!-- Written by simprior's `upn export`"
+
+/* How a robot's curve and a game's start; and the text with which a video ends, but for two bytes. */
+#define OUTPUT_ROBOT_CURVE "steps,return,episodes,diverged,action_std,reward,"
+#define OUTPUT_GAME_CURVE "updates,loss,attempts,solved,"
+#define OUTPUT_VIDEO_MARK "written by simprior's `upn play`"
 
 /* Whether saving this kind at `path` would lose no file of another kind. */
 bool output_may_replace(const char *path, output_kind kind, fault *why);

@@ -1,30 +1,37 @@
-/* One episode, kept to be shown: a robot's poses, or a game's first attempt. */
+/* One episode, kept to be shown on a page: a robot's poses, or a game's first attempt. */
 #ifndef PIPELINE_RECORDING_H
 #define PIPELINE_RECORDING_H
 
-#include <stdlib.h>
-
-#include "envs.h"
-
-/* In metres, seen from the side: x is forward, z is up, and the ground is at z = 0. */
-typedef struct {
-    double x0, z0, x1, z1, radius;
-} side_capsule;
+#include "pipeline/playback.h"
+#include "pipeline/shapes.h"
 
 typedef struct {
-    int frames, capsules;
-    const side_capsule *shapes; /* frames x capsules; the camera follows the first capsule */
-    double frame_seconds;
-    int fell; /* the episode ended before its time limit */
+    double pos[3], quat[4];
+} body_pose;
 
-    const envs_film *attempt; /* a game has this, and no frames */
-    char outcome[64];         /* "return 612", or "solved at attempt 12" */
+typedef struct {
+    double seconds, total; /* since the start, and the rewards in that time */
+    double centre[3];      /* of the view */
+    playback_words commands;
+    stroke strokes[PLAYBACK_MAX_STROKES];
+} moment;
+
+typedef struct {
+    shapes looks;
+    framing view;
+    int frames, bodies, strokes;
+    moment *moments;  /* [frames] */
+    body_pose *poses; /* [frames][bodies] */
+    int decimals;     /* that a return is worth */
+
+    envs_film *attempt;     /* a game has this, and no frames */
+    playback_words outcome; /* of the whole episode: "return 612", or "solved at attempt 12" */
 } recording;
 
-static inline void recording_free(recording *r)
-{
-    free((void *)r->shapes);
-    free((void *)r->attempt);
-}
+/* Plays an episode to its end, and keeps so many seconds from its start. The caller frees the
+ * result, even after a failure. */
+bool recording_make(playback *p, const upn_episode *episode, double seconds, recording *out,
+                    fault *why);
+void recording_free(recording *r);
 
 #endif

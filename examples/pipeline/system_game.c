@@ -90,7 +90,7 @@ static bool film(test_system *s, const double *setting, uint64_t seed, recording
         return false;
     envs_record(&world->bandit, 0, ranking[0].action, s->physics, ENVS_MAX_FRAMES, attempt);
     int solved_at = game_solve(world, 0, ranking, GAME_ATTEMPTS);
-    snprintf(out->outcome, sizeof out->outcome,
+    snprintf(out->outcome.text, sizeof out->outcome.text,
              solved_at ? "solved at attempt %d" : "unsolved after %d attempts",
              solved_at ? solved_at : GAME_ATTEMPTS);
     (void)seed;

@@ -161,49 +161,17 @@ static bool explain(test_system *s, const double *setting, int count, uint64_t s
 
 /* ---- The other calls ---- */
 
-static void sketch(void *robot, envs_capsule *solid, int count, side_capsule *flat)
-{
-    envs_capsules(robot, solid, count);
-    for (int i = 0; i < count; i++)
-        flat[i] = (side_capsule){solid[i].from[0], solid[i].from[2], solid[i].to[0], solid[i].to[2],
-                                 solid[i].radius};
-}
-
 static bool film(test_system *s, const double *setting, uint64_t seed, recording *out, fault *why)
 {
-    simprior_env env = envs_episodic(s->simulator);
-    void *robot = env.open(env.user);
+    double theta[ENVS_MAX_PARAMS], physics[ENVS_MAX_PARAMS];
+    if (setting)
+        ranges_to_unit(&s->task->knobs, setting, theta);
+    upn_episode episode = system_fresh_episode(s, setting ? theta : NULL, seed, 0, physics);
     *out = (recording){0};
-    if (!robot)
-        return FAULT(why, "out of memory");
-    double theta[ENVS_MAX_PARAMS], total = 0;
-    float obs[UPN_MAX_WIDTH], action[UPN_MAX_WIDTH], reward;
-    ranges_to_unit(&s->task->knobs, setting, theta);
-    env.reset(robot, s->physics, seed_for(seed, FOR_FRESH_STARTS, 0), obs);
-
-    // Sketch the pose before each step.
-    int count = envs_capsules(robot, NULL, 0), steps = 0;
-    envs_capsule *solid = fault_alloc((size_t)count, sizeof *solid, why);
-    side_capsule *shapes = fault_alloc((size_t)env.max_steps * count, sizeof *shapes, why);
-    bool ok = solid && shapes;
-    simprior_outcome outcome = SIMPRIOR_RUNNING;
-    for (; ok && steps < env.max_steps && outcome == SIMPRIOR_RUNNING; steps++) {
-        sketch(robot, solid, count, shapes + steps * count);
-        upn_act(s->agent.policy, obs, theta, action);
-        outcome = env.step(robot, action, obs, &reward);
-        total += reward;
-    }
-    free(solid);
-    env.close(robot);
-
-    *out = (recording){steps,
-                       count,
-                       shapes,
-                       envs_step_seconds(s->simulator),
-                       outcome != SIMPRIOR_RUNNING,
-                       .outcome = "diverged"};
-    if (outcome != SIMPRIOR_DIVERGED)
-        snprintf(out->outcome, sizeof out->outcome, "return %.*f", s->task->decimals, total);
+    playback *p =
+        playback_open(s->task, system_config(s), s->simulator, s->agent.policy, NULL, why);
+    bool ok = p && recording_make(p, &episode, PLAYBACK_SECONDS, out, why);
+    playback_close(p);
     return ok;
 }
 

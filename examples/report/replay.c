@@ -33,14 +33,14 @@ static void write_places(FILE *out, const envs_film *film, int ball, int frames,
 // A ring where it starts, its path, and the ball itself.
 static void draw_ball(FILE *out, const envs_film *film, int ball, int frames)
 {
-    const envs_shape *shape = &film->scene.balls[ball];
+    const envs_shape *body = &film->scene.balls[ball];
     fprintf(out,
             "<g style='color:var(--c%d)'><g opacity='.45' stroke-width='.8'>"
             "<circle cx='%.1f' cy='%.1f' r='%g'/><polyline points='",
-            (int)colours[shape->colour], shape->from[0], shape->from[1], shape->radius);
+            (int)colours[body->colour], body->from[0], body->from[1], body->radius);
     write_places(out, film, ball, film->frames, ' ');
     fprintf(out, "'/></g>\n<circle r='%g' fill='currentColor' stroke='none' transform='translate(",
-            shape->radius);
+            body->radius);
     write_place(out, film, ball, film->frames);
     fprintf(out,
             ")'><animateTransform attributeName='transform' type='translate' dur='%.2fs' "
@@ -66,20 +66,21 @@ static void write_scene(FILE *out, const animation_clip *clip, int frames)
                 bar->to[1]);
     for (int ball = 0; ball < scene->ball_count; ball++)
         draw_ball(out, clip->film.attempt, ball, frames);
-    page_printf(out, "</g></svg><p class='note' style='margin:6px 0 10px'>%s</p></div>\n",
-                clip->detail);
+    page_printf(out, "</g></svg><p class='note' style='margin:6px 0 10px'>%s%s%s</p></div>\n",
+                clip->detail, clip->detail ? "; " : "", clip->film.outcome.text);
 }
 
-void replay_write(FILE *out, const animation_clip *before, const animation_clip *after)
+void replay_write(FILE *out, const animation_clip *clips, int count, const char *what)
 {
-    int longest = before->film.attempt->frames > after->film.attempt->frames
-                      ? before->film.attempt->frames
-                      : after->film.attempt->frames;
+    int longest = 0;
+    for (int i = 0; i < count; i++)
+        if (clips[i].film.attempt->frames > longest)
+            longest = clips[i].film.attempt->frames;
     fputs("<figure><div class='pair' style='column-gap:22px'>\n", out);
-    write_scene(out, before, longest + REST);
-    write_scene(out, after, longest + REST);
-    fputs("</div><figcaption>The first attempt at the first test task, in the real world. The "
-          "action places what is red, and the rings show where the balls start.</figcaption>"
-          "</figure>\n",
-          out);
+    for (int i = 0; i < count; i++)
+        write_scene(out, &clips[i], longest + REST);
+    page_printf(out,
+                "</div><figcaption>%s. The action places what is red, and the rings show where the "
+                "balls start.</figcaption></figure>\n",
+                what);
 }

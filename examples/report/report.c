@@ -9,7 +9,6 @@
 #include "common/number.h"
 #include "report/plot.h"
 #include "report/reasons.h"
-#include "report/replay.h"
 
 /* ---- Small helpers ---- */
 
@@ -458,11 +457,11 @@ int report_write(FILE *out, const report *run)
                "One policy, trained in simulation for a range of physics, and tuned by trials in a "
                "stand-in real world.");
     write_tiles(out, run);
-    if (run->before.film.frames > 0 || run->after.film.frames > 0)
-        animation_write(out, (animation_clip[]){run->before, run->after}, 2,
-                        "One episode each in the real world");
-    if (run->before.film.attempt)
-        replay_write(out, &run->before, &run->after);
+    if (run->before.title)
+        animation_write(out, (animation_clip[]){run->before, run->after}, run->after.title ? 2 : 1,
+                        run->before.film.attempt
+                            ? "The first attempt at the first test task, in the real world"
+                            : "One episode in the real world");
     if (has_search(&run->search) && write_search(out, &run->search))
         return -1;
     reasons_write(out, run->reasons);

@@ -41,7 +41,7 @@ typedef struct {
     report_training training;
     report_prior prior;
     comparison search;            /* its first reference is also drawn on the chart */
-    animation_clip before, after; /* in the real world */
+    animation_clip before, after; /* in the real world; one with no title is left out */
     json_t *reasons; /* for the setting that was found, as breakdown_json gives them; or NULL */
 } report;
 

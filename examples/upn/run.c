@@ -99,13 +99,11 @@ static json_t *comparison_json(const comparison *c)
                      "at_middle", cli_json_real(c->references[c->reference_count - 1].jump_start));
 }
 
-/* Films one setting, and adds the outcome to what `detail` says of that setting. */
 static animation_clip film(test_system *s, const double *setting, const char *title,
-                           char detail[128])
+                           const char *detail)
 {
     animation_clip clip = {title, .detail = detail};
     OR_EXIT(s->film(s, setting, s->task->seed, &clip.film, &why));
-    snprintf(detail + strlen(detail), 128 - strlen(detail), "; %s", clip.film.outcome);
     return clip;
 }
 

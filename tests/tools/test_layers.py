@@ -10,8 +10,8 @@ from tools import BUILD, ROOT
 # The folders that each may use, besides itself and the four headers.
 BELOW = {"common": set(), "pipeline": {"common"}, "report": {"common", "pipeline"},
          "firmware": {"common", "pipeline"}, "gpbo": {"common", "report"},
-         "upn": {"common", "pipeline", "report", "firmware"},
-         "paper": {"common", "pipeline", "report"}}
+         "upn": {"common", "pipeline", "report", "firmware", "play"},
+         "play": {"common", "pipeline"}, "paper": {"common", "pipeline", "report"}}
 FILES = [f"{folder}/{source.stem}" for folder in BELOW
          for source in sorted((ROOT / "examples" / folder).glob("*.c"))]
 

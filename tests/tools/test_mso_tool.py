@@ -67,7 +67,7 @@ class Study(ToolTest):
         first = self.run_tool("mso", "study", "--quick")
         self.assertEqual(len(list((self.folder / "study" / "mso").glob("*.json"))), 6)
         page = (self.folder / "study" / "mso.html").read_text("utf-8")
-        self.assertEqual(page.count("data-clip="), 6)
+        self.assertEqual(page.count("class='clip'"), 6)
         self.assertTrue((self.folder / "study" / "minitaur.csv").exists())
 
         again = self.run_tool("mso", "study", "--quick")

@@ -7,9 +7,17 @@
 static double TRIALS[2 * 4] = {100, 300, 200, 250, 300, 100, 500, 400};
 static double JUMP_STARTS[2 * 2] = {1000, 1500, 1200, 1500};
 
-// A stick that moves 1.5 m a frame.
-static const side_capsule STICK[3] = {
-    {10, 0, 10, 1, 0.1}, {11.5, 0, 11.5, 1, 0.1}, {13, 0, 13, 1, 0.1}};
+// A stick, in a view with a radius of 2 m, that moves 1.5 m in a frame.
+static shape STICK = {"capsule", 0, -1, {0.1, 0.1, 0.5}, {0}, {1, 0, 0, 0}, {1, 0, 0, 1}};
+static body_pose POSES[2] = {{{10, 0, 1}, {1, 0, 0, 0}}, {{11.5, 0, 1}, {0, 0, -1, 0}}};
+static moment MOMENTS[2] = {{.seconds = 0, .commands = {"<i> 1"}},
+                            {.seconds = 0.5, .total = 7, .commands = {"<i> 1"}}};
+
+static recording film_of_stick(void)
+{
+    return (recording){{1, 0, &STICK, NULL},           {.radius = 2}, 2, 1, 0, MOMENTS, POSES,
+                       .outcome = {"return 7, by <i>"}};
+}
 
 static void write_page(const report *run)
 {
@@ -44,8 +52,8 @@ static void a_whole_run_is_one_file_with_its_figures(void **state)
                   {4e6, 150, 2, JUMP_STARTS, TRIALS, 0},
                   {ksp_get_table(prior), 0.1, 20},
                   searched,
-                  {name, name, {2, 1, STICK, 0.5, .fell = 1}},
-                  {name, name, {3, 1, STICK, 0.5, .fell = 0}},
+                  {name, name, film_of_stick()},
+                  {name, name, film_of_stick()},
                   NULL};
     write_page(&run);
     ksp_destroy(prior);
@@ -57,9 +65,9 @@ static void a_whole_run_is_one_file_with_its_figures(void **state)
     assert_contains(html, "<td>1,100 <span class='note'>± 141</span><td>1,500 ");
     assert_contains(html, "<td>912<");
     assert_contains(html, "kept 1 of 3, and dropped 1 (not normal), and dropped 1 (constant)");
-    assert_contains(html, "ended at </span><span class='seconds'>0.5<");
-    assert_contains(html, "<span class='metres'>1.5<");
-    assert_contains(html, "<span class='metres'>3.0<");
+    assert_int_equal(occurrences("{kind:'capsule',body:0,mesh:-1,size:[0.05,0.05,0.25]"), 1);
+    assert_int_equal(occurrences("[0.5,7,0,0,0,11500,0,1000,0,0,-2000,0,]"), 2);
+    assert_int_equal(occurrences("hidden>&#60;i&#62; 1<"), 2);
 }
 
 static void the_curve_is_the_mean_of_each_searchs_best(void **state)
@@ -93,20 +101,6 @@ static void missing_parts_are_left_out(void **state)
     assert_contains(html, "may be chance");
 }
 
-static void a_clip_stops_where_the_simulation_broke(void **state)
-{
-    (void)state;
-    const double broken[2] = {strtod("nan", NULL), 1e12};
-    for (int i = 0; i < 2; i++) {
-        side_capsule shapes[3] = {STICK[0], STICK[1], {broken[i], 0, broken[i], 1, 0.1}};
-        report run = {.environment = "hopper",
-                      .after = {"After", NULL, {3, 1, shapes, 0.5, .fell = 1}}};
-        write_page(&run);
-        assert_contains(html, "<span class='metres'>1.5<");
-        assert_contains(html, "No frames");
-    }
-}
-
 static void a_failed_write_is_reported(void **state)
 {
     (void)state;
@@ -119,10 +113,9 @@ static void a_failed_write_is_reported(void **state)
 
 static void an_attempt_plays_from_its_start_and_rests_at_its_end(void **state)
 {
-    static const envs_film film = {
-        {1, 0, {{{10, 90}, {10, 90}, 5, ENVS_RED}}, {{{0}, {0}, 0, ENVS_RED}}},
-        3,
-        {{{11, 80}}, {{12, 70}}, {{13, 60}}}};
+    static envs_film film = {{1, 0, {{{10, 90}, {10, 90}, 5, ENVS_RED}}, {{{0}, {0}, 0, ENVS_RED}}},
+                             3,
+                             {{{11, 80}}, {{12, 70}}, {{13, 60}}}};
     report run = {.environment = "bowling",
                   .before = {"<i>", "<i>", {.attempt = &film}},
                   .after = {"After", NULL, {.attempt = &film}}};
@@ -139,7 +132,6 @@ int main(void)
         cmocka_unit_test(a_whole_run_is_one_file_with_its_figures),
         cmocka_unit_test(the_curve_is_the_mean_of_each_searchs_best),
         cmocka_unit_test(missing_parts_are_left_out),
-        cmocka_unit_test(a_clip_stops_where_the_simulation_broke),
         cmocka_unit_test(an_attempt_plays_from_its_start_and_rests_at_its_end),
         cmocka_unit_test(a_failed_write_is_reported),
     };
