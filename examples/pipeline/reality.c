@@ -3,8 +3,10 @@
 #include <math.h>
 #include <string.h>
 
+#include "common/name.h"
 #include "common/number.h"
 #include "pipeline/change.h"
+#include "pipeline/gaps.h"
 
 const double paper_truth[] = {0.417022, 0.720324, 0.000114, 0.302333, 0.146756, 0.092339, 0.186260};
 
@@ -37,11 +39,28 @@ static bool add_changes(reality *real, const task *t, fault *why)
     return ok;
 }
 
+static bool enter_gap(reality *real, const gap *g, fault *why)
+{
+    envs_task *simulator = simulator_create(&real->config, why);
+    bool ok = simulator && (!g->suits || g->suits(envs_nominal(simulator)) ||
+                            MISUSE(why, "--real %s needs %s", g->name, g->needs));
+    envs_destroy(simulator);
+    real->config.callbacks = g->callbacks;
+    real->description = g->effect;
+    return ok;
+}
+
 static bool enter_world(reality *real, const task *t, fault *why)
 {
+    if (gap_find(real->effect))
+        return enter_gap(real, gap_find(real->effect), why);
+
     envs_error error;
+    const char *others[GAPS];
+    for (int i = 0; i < GAPS; i++)
+        others[i] = gap_at(i)->name;
     if (envs_enter_world(&real->config, t->robot, real->effect, &error) != ENVS_OK)
-        return MISUSE(why, "--real: %s", error.message);
+        return MISUSE(why, "--real: %s; or %s", error.message, name_list(others, GAPS).text);
     real->description = envs_find_world(t->robot, real->effect)->effect;
     return true;
 }
