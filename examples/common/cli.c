@@ -354,6 +354,8 @@ static void store(cli_arg *arg, char *text)
         *arg->real = ranged(arg, text, 1e300);
     else if (arg->choice)
         *arg->choice = choice(arg, text);
+    else if (arg->words && arg->is_path)
+        append(arg, arg->words, text, NULL);
     else if (arg->words)
         add_words(arg, text);
     else if (arg->pairs)
@@ -530,7 +532,10 @@ static cli_arg *next_positional(cli_arg *args)
 
 static void store_positional(cli_arg *args, char *text)
 {
+    // The last one may take all the words that are left.
     cli_arg *arg = next_positional(args);
+    for (cli_arg *last = args; !arg && last->name; last++)
+        arg = !is_flag(last) && last->several ? last : NULL;
     if (!arg)
         cli_misuse("unexpected argument '%s'", text);
     store(arg, text);
@@ -578,9 +583,10 @@ static void store_flag(cli_arg *args, int code, const char *word, int argc, char
     while (arg && arg->pairs && optind < argc && *argv[optind] != '-' && strchr(argv[optind], '='))
         store(arg, argv[optind++]);
 
-    // A word may start with a sign, as "-x" does, but a flag starts with two.
+    // A word may start with a sign, as "-x" does, but a flag starts with two. A path may not.
     while (arg && arg->several && optind < argc && !next_positional(args) &&
-           strncmp(argv[optind], "--", 2) != 0 && strcmp(argv[optind], "-h") != 0)
+           strncmp(argv[optind], "--", arg->is_path ? 1 : 2) != 0 &&
+           strcmp(argv[optind], "-h") != 0)
         store(arg, argv[optind++]);
 }
 

@@ -60,7 +60,7 @@ typedef struct cli_arg {
 
     /* A file can give flags too. `reads` is called with this flag's text, after the command line. */
     void (*reads)(const char *path, struct cli_arg *args);
-    bool is_path;   /* in a file, it starts from that file's folder */
+    bool is_path;   /* in a file, it starts from that file's folder; a word is not split */
     bool file_only; /* it belongs to another command, which may share the file */
 
     /* Set by cli_parse. */

@@ -88,6 +88,7 @@ static bool describe_robot(reality *real, const task *t, const char *effect, con
                            int count, fault *why)
 {
     *real = (reality){effect ? effect : t->robot->usual_world, .config = t->config};
+    real->config.worlds = (envs_worlds){0}; // a fit changes the simulator, and not the real world
     if (!(strchr(real->effect, '=') ? add_changes : enter_world)(real, t, why))
         return false;
     real->physics = ranges_of(&real->config);

@@ -15,6 +15,10 @@ enum {
     FOR_FRESH_WORLDS,
     FOR_STUDIES, /* and on, for examples/paper */
     FOR_LOG_NOISE = 190,
+    FOR_REHEARSAL_SETTINGS,
+    FOR_REHEARSAL_WORLDS,
+    FOR_REHEARSAL_RACES,
+    FOR_JUDGING_TRAINING,
     FOR_CHECKS = 200
 };
 

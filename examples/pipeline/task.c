@@ -17,6 +17,13 @@ void task_free(task *t)
     json_decref(t->kept);
 }
 
+task task_copy(const task *t)
+{
+    task copy = *t;
+    copy.kept = json_pack("[O]", t->kept);
+    return copy;
+}
+
 static json_t *keep(const task *t, json_t *value)
 {
     json_array_append_new(t->kept, value);
@@ -45,6 +52,31 @@ bool task_check_theta(const task *t, const char *path, fault *why)
                      algorithm_names[t->algo.kind]);
     return t->knobs.count > 0 ||
            FAULT(why, "%s has no parameters to set, being trained with no --param", path);
+}
+
+/* ---- Fitted worlds ---- */
+
+bool task_enter_fit(task *t, json_t *record, fault *why)
+{
+    t->fit = record;
+    t->fitted = record ? fitted_read(record, &t->physics, &t->knobs, t->kept, why) : NULL;
+    t->config.worlds = t->fitted ? t->fitted->result.worlds : (envs_worlds){0};
+    return !record || t->fitted;
+}
+
+void task_usual_setting(const task *t, double *setting)
+{
+    if (t->fitted)
+        fitted_setting(t->fitted, &t->knobs, task_has_latent(t), setting);
+    else
+        ranges_middle(&t->knobs, setting);
+}
+
+bool task_check_trained(const task *t, const char *path, fault *why)
+{
+    return !t->fitted || !t->fitted->is_untrained ||
+           FAULT(why, "%s is a fitted task, and has no policy; `upn train --from %s` trains one",
+                 path, path);
 }
 
 /* ---- Completing a task ---- */
@@ -135,7 +167,8 @@ bool task_complete(task *t, fault *why)
         return false;
     }
     return (!t->model || model_compile(t->model, &t->config, t->kept, why)) &&
-           mirror_find(&t->config, json_object_get(t->trainer, "mirror"), &t->mirror, why);
+           mirror_find(&t->config, json_object_get(t->trainer, "mirror"), &t->mirror, why) &&
+           task_enter_fit(t, t->fit, why);
 }
 
 void task_adopt(task *t, const task *loaded)
@@ -143,6 +176,8 @@ void task_adopt(task *t, const task *loaded)
     char path[PATH_MAX];
     json_array_extend(t->kept, loaded->kept);
     json_object_update_missing(t->trainer, loaded->trainer);
+    t->fit = loaded->fit;
+    json_object_del(t->fit, "untrained");
     if (loaded->model) {
         t->model = model_reopen(loaded->model,
                                 realpath(loaded->config.path, path) ? path : loaded->config.path);
@@ -168,7 +203,7 @@ bool task_amend(task *t, json_t *changes, fault *why)
                                     "must be one of its own, and of the same length"));
     json_decref(found);
     envs_destroy(bare);
-    return ok;
+    return ok && task_enter_fit(t, t->fit, why);
 }
 
 /* ---- The record in a policy's file ---- */
@@ -176,13 +211,13 @@ bool task_amend(task *t, json_t *changes, fault *why)
 json_t *task_to_json(const task *t)
 {
     int latent_size = algorithm_latent_size(&t->algo);
-    return json_pack("{ss si ss sI so so* so* so* sO* sO* ss*}", "env", t->env, "latents",
-                     t->param_count, "algo", algorithm_names[t->algo.kind], "seed",
-                     (json_int_t)t->seed, "params", ranges_json(&t->physics), "latent_size",
-                     latent_size ? json_integer(latent_size) : NULL, "speed_limit",
-                     t->speed_limit > 0 ? json_real(t->speed_limit) : NULL, "history",
-                     t->history > 0 ? json_integer(t->history) : NULL, "model", t->model, "trainer",
-                     json_object_size(t->trainer) ? t->trainer : NULL, "from", t->from_hash);
+    return json_pack(
+        "{ss si ss sI so so* so* so* sO* sO* ss* sO*}", "env", t->env, "latents", t->param_count,
+        "algo", algorithm_names[t->algo.kind], "seed", (json_int_t)t->seed, "params",
+        ranges_json(&t->physics), "latent_size", latent_size ? json_integer(latent_size) : NULL,
+        "speed_limit", t->speed_limit > 0 ? json_real(t->speed_limit) : NULL, "history",
+        t->history > 0 ? json_integer(t->history) : NULL, "model", t->model, "trainer",
+        json_object_size(t->trainer) ? t->trainer : NULL, "from", t->from_hash, "fit", t->fit);
 }
 
 /* Takes over the value. */
@@ -208,6 +243,7 @@ const char *task_identity(const task *t, const char *record)
     json_object_del(model, "path");
     json_object_del(model, "from_policy");
     json_object_del(model, "files"); // the fingerprint tells whether an edit matters
+    json_object_del(json_object_get(value, "fit"), "expected");
     return keep_as_text(t, value, JSON_SORT_KEYS);
 }
 
@@ -216,11 +252,11 @@ static bool read_record(agent a, task *t, fault *why)
     const char *algo;
     json_int_t seed;
     json_t *record = keep(t, json_loads(a.record, 0, NULL)), *recorded;
-    if (json_unpack(record, "{ss si ss sI so s?i s?F s?i s?o s?o s?s}", "env", &t->env, "latents",
-                    &t->param_count, "algo", &algo, "seed", &seed, "params", &recorded,
+    if (json_unpack(record, "{ss si ss sI so s?i s?F s?i s?o s?o s?s s?o}", "env", &t->env,
+                    "latents", &t->param_count, "algo", &algo, "seed", &seed, "params", &recorded,
                     "latent_size", &t->algo.latent_size, "speed_limit", &t->speed_limit, "history",
-                    &t->history, "model", &t->model, "trainer", &t->trainer, "from",
-                    &t->from_hash) != 0 ||
+                    &t->history, "model", &t->model, "trainer", &t->trainer, "from", &t->from_hash,
+                    "fit", &t->fit) != 0 ||
         t->algo.latent_size > UPN_MAX_LATENT)
         return FAULT(why, "it does not record one of this tool's environments");
     if (t->model && model_format(t->model) > MODEL_FORMAT)
@@ -242,7 +278,7 @@ static bool read_record(agent a, task *t, fault *why)
         return FAULT(why, "its parameters are not those of this version's %s", t->env);
     if (a.theta_dim != (algorithm_is_blind(&t->algo) ? 0 : t->knobs.count) || !t->game != !a.ranker)
         return FAULT(why, "its net does not fit the environment that it records");
-    return true;
+    return task_enter_fit(t, t->fit, why);
 }
 
 static bool open_policy(const char *path, agent *a, task *t, fault *why)
@@ -251,15 +287,22 @@ static bool open_policy(const char *path, agent *a, task *t, fault *why)
     return agent_load(path, a, why) && (read_record(*a, t, why) || fault_in(why, path));
 }
 
-bool task_load(const char *path, const char *other_model, const host *h, agent *a, task *t,
-               fault *why)
+bool task_load_worlds(const char *path, const char *other_model, const host *h, agent *a, task *t,
+                      fault *why)
 {
     if (!open_policy(path, a, t, why))
         return false;
     if (t->model)
-        return model_find(t->model, path, other_model, &t->config, t->kept, h, why);
+        return model_find(t->model, path, other_model, &t->config, t->kept, h, why) &&
+               task_enter_fit(t, t->fit, why);
     return !other_model ||
            FAULT(why, "%s: it was trained on %s, so it takes no --model", path, t->env);
+}
+
+bool task_load(const char *path, const char *other_model, const host *h, agent *a, task *t,
+               fault *why)
+{
+    return task_load_worlds(path, other_model, h, a, t, why) && task_check_trained(t, path, why);
 }
 
 bool task_read(const char *path, const host *h, agent *a, task *t, fault *why)

@@ -6,6 +6,15 @@
 #include "pipeline/checkpoint.h"
 #include "pipeline/task.h"
 
+/* How a policy that trained in fitted worlds did in others of them, beside the one it began as. */
+typedef struct {
+    int worlds;           /* that judged it; 0 if the task is not fitted */
+    bool has_rival;       /* false if it began as no policy, and then `before` is 0 */
+    double before, after; /* mean returns, */
+    double error;         /* and the standard error of their difference */
+    bool is_kept;         /* if not, the result is the policy that it began as */
+} training_verdict;
+
 /* In a game a step is an attempt, the return is the AUCCESS on the validation fold in simulation,
  * and the curve is of loss against updates. */
 typedef struct {
@@ -15,6 +24,7 @@ typedef struct {
     int64_t resumed_at;
     int points;
     double curve_steps[UPN_CURVE_POINTS], curve_returns[UPN_CURVE_POINTS];
+    training_verdict verdict;
 } training;
 
 bool train(const task *t, long long steps, const char *path, const host *h, training *out,
@@ -42,6 +52,14 @@ bool train_ppo(const upn_ppo_config *config, const simprior_env *env, const char
 
 /* If PATH.checkpoint is of this task as an earlier format understood it, makes that the task. */
 void train_follow_checkpoint(task *t, long long steps, const char *path, const host *h);
+
+/* ---- train_fitted.c ---- */
+
+#define TRAIN_FITTED_STEPS 1000000 /* the usual number, from a policy that has been fitted */
+
+/* train_robot, for a task that has a fit. */
+bool train_fitted(const task *t, upn_ppo_config config, const char *path, const host *h,
+                  training *out, fault *why);
 
 /* ---- train_game.c ---- */
 

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "upn/commands.h"
+#include "upn/findings.h"
 
 static json_t *widths_json(const int *widths, int count)
 {
@@ -53,6 +54,11 @@ static void print_ranker(const upn_ranker *ranker)
 static void info_print(const task *t, agent a)
 {
     summary_print(stdout, t);
+    if (t->fitted && t->fitted->is_untrained) {
+        puts("Training     none: this is a fitted task\n");
+        findings_print(t);
+        return;
+    }
     printf("Training     %s, seed %llu, ", algorithm_names[t->algo.kind],
            (unsigned long long)t->seed);
     if (a.policy)
@@ -64,6 +70,10 @@ static void info_print(const task *t, agent a)
     summary_print_trainer(stdout, t->trainer);
     if (task_has_latent(t))
         summary_print_ranges(stdout, "Latent", &t->knobs);
+    if (t->fitted) {
+        putchar('\n');
+        findings_print(t);
+    }
 }
 
 void command_info(int argc, char **argv)
@@ -79,6 +89,8 @@ void command_info(int argc, char **argv)
     if (json) {
         json_t *result = task_to_json(&t);
         json_object_update_new(result, net_json(a));
+        if (t.fitted)
+            json_object_set_new(result, "fit", findings_json(&t));
         cli_print_json(result);
     } else {
         info_print(&t, a);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/name.h"
+#include "pipeline/train.h"
 #include "upn/describe.h"
 #include "upn/task_file.h"
 
@@ -18,6 +19,8 @@ typedef struct {
     double trainer_reals[TRAINER_SETTINGS];
     int trainer_counts[TRAINER_SETTINGS];
 } given;
+
+static given flags_given;
 
 /* ---- The table of flags ---- */
 
@@ -50,9 +53,9 @@ static void add_task_flags(given *g, task *t)
         {0}});
 }
 
-static void add_algorithm_flags(given *g, algorithm *a)
+static void add_algorithm_flags(given *g, bool is_mine, algorithm *a)
 {
-    add(g, true, (cli_arg[]){
+    add(g, is_mine, (cli_arg[]){
         {"--algo", NULL, "upn (default) tells the policy its physics; dr hides them; nominal trains in\n"
                          "the middle of each range; mso and pup tell it a small latent, found by\n"
                          "search or by a projection",
@@ -72,10 +75,11 @@ static void add_algorithm_flags(given *g, algorithm *a)
         {0}});
 }
 
-static void add_trainer_flags(given *g, job *j)
+static void add_trainer_flags(given *g, bool is_mine, job *j)
 {
-    add(g, true, (cli_arg[]){
-        {"--steps", "N", "simulated steps to train for, or attempts at a game (default 4e6)",
+    add(g, is_mine, (cli_arg[]){
+        {"--steps", "N", "simulated steps to train for, or attempts at a game (default 4e6; from a\n"
+                         "fitted policy, 1e6)",
          .count = &j->steps, .low = 1, .high = 1e12},
         {"--from", "POLICY", "train on from this policy; with no task, in its own",
          .text = &g->from, .is_path = true},
@@ -89,7 +93,7 @@ static void add_trainer_flags(given *g, job *j)
         {0}});
     for (int i = 0; i < TRAINER_SETTINGS; i++) {
         const trainer_setting *s = &trainer_settings[i];
-        add(g, true, (cli_arg[]){
+        add(g, is_mine, (cli_arg[]){
             {s->flag, s->is_count ? "N" : "X", s->help, .low = s->low, .high = s->high,
              .integer = s->is_count ? &g->trainer_counts[i] : NULL,
              .real = s->is_count ? NULL : &g->trainer_reals[i]},
@@ -108,9 +112,9 @@ static void add_command_flags(given *g, job *j, job_kind kind)
         {"--replace", NULL, "replace another run's policy in the folder", .on = &j->replace},
         {0}});
     add(g, kind != JOB_CHECK, (cli_arg[]){
-        {"--output", kind == JOB_RUN ? "DIR" : "POLICY",
+        {"--output", kind == JOB_RUN ? "DIR" : kind == JOB_FIT ? "FITTED.upn" : "POLICY",
          kind == JOB_RUN ? "the folder to write" : "the file to write",
-         .text = &j->output, .letter = 'o', .required = kind != JOB_CHECK, .is_path = true},
+         .text = &j->output, .letter = 'o', .required = kind > JOB_CHECK, .is_path = true},
         {0}});
     add(g, true, (cli_arg[]){
         SEED_FLAG(&j->task.seed), program_threads_flag(), JSON_FLAG(&j->json), {0}});
@@ -194,14 +198,21 @@ static void load_from(const given *g, task *t, task *old)
     bool in_its_own = !t->env && !(g->model && has_rules(&g->described));
     int history = t->history;
     cli_point_at("--from", NULL);
-    OR_EXIT(in_its_own ? task_load(g->from, g->model, &program, &t->from, old, &why)
+    OR_EXIT(in_its_own ? task_load_worlds(g->from, g->model, &program, &t->from, old, &why)
                        : task_read(g->from, &program, &t->from, old, &why));
     if (!t->from.policy)
         cli_misuse("--from is for robots, and %s plays a game", g->from);
+    OR_EXIT(in_its_own || task_check_trained(old, g->from, &why));
     cli_point_at(NULL, NULL);
 
+    // A task that was fitted has only a placeholder for a net, so training starts afresh.
+    if (old->fitted && old->fitted->is_untrained) {
+        agent_destroy(t->from);
+        t->from = (agent){0};
+    }
+
     // Tied weights cannot be had from a net that lacks them.
-    if (json_is_object(json_object_get(t->trainer, "mirror")) &&
+    if (t->from.policy && json_is_object(json_object_get(t->trainer, "mirror")) &&
         !json_is_object(json_object_get(old->trainer, "mirror"))) {
         host_note(&program, "%s was trained with no mirror, so it trains on with none", g->from);
         json_object_del(t->trainer, "mirror");
@@ -253,7 +264,7 @@ static void describe_model(const given *g, task *t, job_kind kind)
     }
     if (t->param_count != TASK_USUAL_PARAMS || t->speed_limit > 0)
         cli_misuse("--latents and --speed-limit are for --env; a --model has --param and --reward");
-    if (!t->model && !has_rules(&g->described) && kind != JOB_CHECK)
+    if (!t->model && !has_rules(&g->described) && kind > JOB_CHECK)
         cli_misuse("the task has no reward: give --reward, --penalty or --alive");
 
     // The flags go over the defaults, or over the task that is trained on in.
@@ -271,28 +282,55 @@ static void describe_model(const given *g, task *t, job_kind kind)
     json_decref(fields);
 }
 
-void job_parse(job *j, job_kind kind, int argc, char **argv)
+void job_read_flags(job *j, job_kind kind, const cli_arg *own, int argc, char **argv)
 {
-    static given g;
-    task *t = &j->task, old = {0};
+    given *g = &flags_given;
     *j = (job){task_default(), upn_ppo_default_config().steps, .searches = 5};
-    add_task_flags(&g, t);
-    add_algorithm_flags(&g, &t->algo);
-    add_trainer_flags(&g, j);
-    add_command_flags(&g, j, kind);
-    cli_parse(argc, argv, g.args);
-    if (t->env && g.model)
+    if (own)
+        add(g, true, own);
+    int first_of_task = g->count;
+    add_task_flags(g, &j->task);
+    int end_of_task = g->count;
+    add_algorithm_flags(g, kind != JOB_FIT, &j->task.algo);
+    add_trainer_flags(g, kind != JOB_FIT, j);
+    add_command_flags(g, j, kind);
+    cli_parse(argc, argv, g->args);
+
+    // The output that a task's file names is training's, which a fit must not replace.
+    j->model = g->model;
+    for (int i = 0; i < g->count; i++) {
+        const cli_arg *arg = &g->args[i];
+        j->has_task |=
+            i >= first_of_task && i < end_of_task && arg->given && arg->text != &g->model;
+        if (kind == JOB_FIT && arg->text == &j->output && !arg->typed)
+            j->output = NULL;
+    }
+}
+
+void job_make_task(job *j, job_kind kind)
+{
+    const given *g = &flags_given;
+    task *t = &j->task, old = {0};
+    if (t->env && g->model)
         cli_misuse("give --env or --model, not both");
-    if (!t->env && !g.model && !g.from)
+    if (!t->env && !g->model && !g->from)
         cli_misuse("--env is missing: name a robot or a game, or give your own --model or --task");
 
-    choose_trainer(&g, t->trainer);
-    if (g.from)
-        load_from(&g, t, &old);
-    describe_model(&g, t, kind);
+    choose_trainer(g, t->trainer);
+    if (g->from)
+        load_from(g, t, &old);
+    describe_model(g, t, kind);
     OR_EXIT(task_complete(t, &why));
-    compare_interfaces(t, &old, g.from);
+    compare_interfaces(t, &old, g->from);
     task_free(&old);
+    if (t->fitted && t->from.policy && !cli_given(g->args, "--steps"))
+        j->steps = TRAIN_FITTED_STEPS;
+}
+
+void job_parse(job *j, job_kind kind, int argc, char **argv)
+{
+    job_read_flags(j, kind, NULL, argc, argv);
+    job_make_task(j, kind);
 }
 
 void job_free(job *j)

@@ -1,13 +1,14 @@
 /* What `check`, `train` and `run` are asked to do. They have one table of flags, so that one task
- * file serves all three. */
+ * file serves all three, and `fit` too. */
 #ifndef UPN_JOB_H
 #define UPN_JOB_H
 
 #include "pipeline/prior.h"
 #include "upn/flags.h"
 
-/* Each takes the flags of the one before it, and more. */
+/* Each takes the task's flags of the one before it, and more. */
 typedef enum {
+    JOB_FIT,
     JOB_CHECK,
     JOB_TRAIN,
     JOB_RUN
@@ -19,6 +20,10 @@ typedef struct {
     const char *output;
     bool json;
 
+    /* For `fit`, whose flags may give only a model that has moved, or nothing. */
+    const char *model;
+    bool has_task;
+
     /* For `run`. */
     prior_size size;
     int trials, searches;
@@ -28,6 +33,11 @@ typedef struct {
 
 /* Reads the command line and any task file, or exits. */
 void job_parse(job *j, job_kind kind, int argc, char **argv);
+
+/* The same in two halves. The first also reads a command's `own` flags, which may be NULL. */
+void job_read_flags(job *j, job_kind kind, const cli_arg *own, int argc, char **argv);
+void job_make_task(job *j, job_kind kind);
+
 void job_free(job *j);
 
 #endif

@@ -1,6 +1,24 @@
 /* upn train: one policy for a whole range of physics. */
 #include "upn/commands.h"
 
+static void print_verdict(const task *t, const training_verdict *v, const char *path)
+{
+    int digits = t->decimals;
+    printf("In %d fitted worlds that it did not train in, it returns %.*f", v->worlds, digits,
+           v->after);
+    if (v->has_rival)
+        printf(" against the starting policy's %.*f, give or take %.*f", digits, v->before, digits,
+               v->error);
+    if (v->is_kept)
+        printf(".\n%s holds the new policy.\n", path);
+    else
+        printf(".\nThat is no clear gain, so %s holds the starting policy, unchanged.\n", path);
+    if (t->fitted->has_setting) {
+        printf("The setting to use: ");
+        summary_print_point(&t->knobs, t->fitted->setting);
+    }
+}
+
 void train_print(const task *t, const training *result, const char *path)
 {
     const upn_stats *stats = &result->stats;
@@ -25,6 +43,15 @@ void train_print(const task *t, const training *result, const char *path)
         printf("The simulation diverged in %lld of %lld episodes, each counted as the worst "
                "possible.\n",
                (long long)stats->diverged, (long long)stats->episodes);
+    if (t->fitted)
+        print_verdict(t, &result->verdict, path);
+}
+
+static json_t *verdict_json(const task *t, const training_verdict *v)
+{
+    return json_pack("{sb si so? sf sf so?}", "kept", v->is_kept, "judging_worlds", v->worlds,
+                     "before", v->has_rival ? json_real(v->before) : NULL, "after", v->after,
+                     "error", v->error, "best", fitted_best_json(t->fitted, &t->knobs));
 }
 
 json_t *train_json(const training *result)
@@ -48,10 +75,14 @@ void command_train(int argc, char **argv)
     OR_EXIT(train(&j.task, j.steps, j.output, &program, &result, &why) &&
             agent_save(result.agent, j.output, &program, &why));
     checkpoint_forget(j.output, &program);
-    if (j.json)
-        cli_print_json(train_json(&result));
-    else
+    if (j.json) {
+        json_t *all = train_json(&result);
+        if (j.task.fitted)
+            json_object_update_new(all, verdict_json(&j.task, &result.verdict));
+        cli_print_json(all);
+    } else {
         train_print(&j.task, &result, j.output);
+    }
     agent_destroy(result.agent);
     job_free(&j);
 }

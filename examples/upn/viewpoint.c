@@ -2,10 +2,13 @@
 
 #include "upn/summary.h"
 
-/* The true physics, with the changes that --at asks for. */
+/* The true physics, or what a fit chose, with the changes that --at asks for. */
 static void choose_setting(const reality *real, const task *t, const cli_pairs *at, double *setting)
 {
-    reality_true_setting(real, t, setting);
+    if (t->fitted)
+        task_usual_setting(t, setting);
+    else
+        reality_true_setting(real, t, setting);
     cli_assign("--at", at, t->knobs.names, t->knobs.count, setting);
     for (int i = 0; i < t->knobs.count; i++)
         if (setting[i] < t->knobs.low[i] || setting[i] > t->knobs.high[i])
@@ -43,9 +46,10 @@ void viewpoint_open(viewpoint *v)
     flags_reality(&v->real, t, &v->flags);
     choose_setting(&v->real, t, &v->at, v->setting);
 
-    // In simulation the policy is told each episode's own physics, unless it takes a latent.
-    bool in_reality = v->flags.truth || v->flags.effect || v->at.count > 0;
-    v->is_chosen = v->at.count > 0 || task_has_latent(t);
+    // In simulation the policy is told each episode's own physics, unless it takes a latent or
+    // has been fitted. Fitted worlds are the best guess at the real one, so --at stays in them.
+    bool in_reality = v->flags.truth || v->flags.effect || (v->at.count > 0 && !t->fitted);
+    v->is_chosen = v->at.count > 0 || task_has_latent(t) || (t->fitted && t->fitted->has_setting);
     v->told = in_reality || v->is_chosen ? v->setting : NULL;
     OR_EXIT(system_open(&v->system, t, v->agent, in_reality ? &v->real : NULL, &program, &why));
 }
@@ -61,6 +65,8 @@ void viewpoint_print(const viewpoint *v)
 {
     if (v->system.real)
         summary_print_reality(v->system.real);
+    else if (v->task.fitted)
+        printf("Simulation, in the %d fitted worlds\n", v->task.config.worlds.count);
     else
         printf("Simulation, with new physics in each %s\n", v->task.game ? "task" : "episode");
     if (v->is_chosen) {
