@@ -1,6 +1,7 @@
 /* Making a log, and writing it. */
 #include "common/log.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -54,6 +55,20 @@ void log_name_columns(trial_log *log)
         if (is_taken)
             add_ending(reading, ".measured");
     }
+}
+
+double log_deviation(const trial_log *log, int column)
+{
+    // Welford's running sums.
+    double count = 0, mean = 0, squares = 0;
+    for (int row = 0; row < log->rows; row++) {
+        double value = *log_at(log, row, column), step = value - mean;
+        if (!number_is_finite(value))
+            continue;
+        mean += step / ++count;
+        squares += step * (value - mean);
+    }
+    return count > 0 ? sqrt(squares / count) : 0;
 }
 
 void log_write_heading(FILE *out, const trial_log *log)

@@ -69,6 +69,9 @@ static inline bool log_has_room(const trial_log *log, double rows)
     return rows <= LOG_MAX_ROWS && rows * (1 + log->readings + log->controls) <= LOG_MAX_NUMBERS;
 }
 
+/* The standard deviation of the numbers that a column has. */
+double log_deviation(const trial_log *log, int column);
+
 /* Every number reads back exactly. log_save replaces only an earlier log that it saved. */
 void log_write_heading(FILE *out, const trial_log *log);
 void log_write(FILE *out, const trial_log *log);

@@ -156,16 +156,6 @@ bool logs_read(const char *path, envs_task *simulator, const cli_pairs *headings
 
 /* ---- Recording ---- */
 
-static double column_deviation(const trial_log *log, int c)
-{
-    double mean = 0, squares = 0;
-    for (int row = 0; row < log->rows; row++)
-        mean += *log_at(log, row, c) / log->rows;
-    for (int row = 0; row < log->rows; row++)
-        squares += pow(*log_at(log, row, c) - mean, 2);
-    return sqrt(squares / log->rows);
-}
-
 static double usual_noise(const trial_log *log, int c)
 {
     for (int w = c; w >= 0 && w > c - 4; w--)
@@ -178,7 +168,7 @@ static double usual_noise(const trial_log *log, int c)
     case LOG_PLACE_SPEED:
     case LOG_SPIN: return SPEED_NOISE;
     case LOG_SWITCH: return 0;
-    default: return OTHER_NOISE * column_deviation(log, c);
+    default: return OTHER_NOISE * log_deviation(log, c);
     }
 }
 
