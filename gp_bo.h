@@ -74,7 +74,8 @@
      as repeated episodes.
    - Rows need not be candidates, or within the bounds. A huge penalty among them is drawn in.
    - gpbo_create learns a few constants from the table. To restore a search quickly, keep
-     gpbo_get_constants and give them back in config.table.constants.
+     gpbo_get_constants and give them back in config.table.constants. With thousands of rows, keep
+     gpbo_get_smoothing too.
 
    ```c
    #define GP_BO_IMPLEMENTATION
@@ -129,6 +130,10 @@
    - config.candidates limits proposals to a list. None is tried twice while an untried one is in
      reach. A trial within 1% of each range of a candidate has tried it, and only such trials are
      recommended.
+   - config.kinds says which parameters span decades (GPBO_LOG) or are whole (GPBO_INTEGER).
+   - If values fall or rise steadily from trial to trial, as when a battery drains, the search
+     notices and allows for it, and result.trend says so. So tell trials in the order that they ran.
+   - With several systems, gpbo_ask_many gives each its own setting.
    - When result.expected_gain is no longer worth a trial, stop.
    - Before four values, result.sd and result.expected_gain may be GPBO_CANNOT_TELL.
 
@@ -212,9 +217,10 @@
        [trials]      units, distances, and checking a trial
        [candidates]  which candidates have been tried, and which settings are safe
        [wild]        what models see of crashes and wild values
+       [columns]     one GP with many columns of data
+       [trend]       values that drift from trial to trial
 
      The method `worlds`
-       [columns]     one GP with many columns of data
        [smooth]      smoothing a table of returns
        [worlds]      a mixture of simulated worlds
        [holdout]     learning its constants from held-out worlds
@@ -224,8 +230,10 @@
      Choosing and reporting
        [models]      a GP or a mixture, and when to fit it again
        [ensemble]    averaging over the plausible models
+       [running]     asking while other trials run
        [score]       scoring a setting as the next trial
        [reach]       keeping within max_step
+       [whole]       parameters that are whole numbers
        [maximise]    finding the setting with the best score
        [explore]     when not to follow the model
        [recommend]   the best setting so far, and predictions
@@ -256,6 +264,7 @@ extern "C" {
 #define GPBO_MAX_DIMS 64           /* parameters of a search, or inputs of a GP */
 #define GPBO_MAX_TRIALS 5000       /* trials of a search */
 #define GPBO_MAX_MODELLED 500      /* of those, the most that a model learns from */
+#define GPBO_MAX_RUNNING 64        /* trials that run at once */
 #define GPBO_MAX_ROWS 5000         /* rows of a prior or a table */
 #define GPBO_MAX_WORLDS 5000       /* columns of a table */
 #define GPBO_MAX_CELLS 10000000    /* rows x worlds of a table */
@@ -279,7 +288,7 @@ typedef enum {
     GPBO_ERROR_MEMORY,
     GPBO_ERROR_NUMERIC, /* a matrix would not factor, or an objective was not finite */
     GPBO_ERROR_NO_DATA, /* no trial has returned a value yet */
-    GPBO_ERROR_STUCK    /* every candidate has crashed or is further off than max_step */
+    GPBO_ERROR_STUCK    /* every allowed setting has crashed, is running or is beyond max_step */
 } gpbo_status;
 
 /* The last argument of whatever can fail. It may be NULL. */
@@ -295,6 +304,13 @@ typedef enum {
     GPBO_METHOD_PAPER, /* each row of `prior` is one noisy observation */
     GPBO_METHOD_WORLDS /* each column of `table` is a hypothesis about the real system */
 } gpbo_method;
+
+/* The kinds of parameter. GPBO_LOG | GPBO_INTEGER is both. */
+enum {
+    GPBO_LINEAR = 0,
+    GPBO_LOG = 1,    /* ratios count, not differences; so do shares of its range. It is above 0 */
+    GPBO_INTEGER = 2 /* whole numbers only. If all are, exact values are not asked for twice */
+};
 
 /* The prior of GPBO_METHOD_PAPER. With no rows and no arrays the search runs without one. A prior
    or a table runs in the trials' direction: to minimise costs with a table of returns, negate the
@@ -340,6 +356,8 @@ typedef struct {
     const double *candidates; /* [candidate_count][dims]; rows outside the bounds are skipped */
     gpbo_prior prior;
     gpbo_table table;
+    const int *kinds; /* [dims] each GPBO_LINEAR, GPBO_LOG or GPBO_INTEGER; NULL: all linear */
+    int steady;       /* default 0. 1: look for no trend, as when trials are told out of order */
 } gpbo_config;
 
 /* Trials are numbered from 0 in the order told, crashed and void ones included. Before four values,
@@ -359,6 +377,10 @@ typedef struct {
     int similar_worlds[GPBO_MAX_SIMILAR];     /* columns of the table, from 0 */
     double similar_weights[GPBO_MAX_SIMILAR]; /* their probabilities */
     int fell_back;                            /* no world fits, so the search is a plain one */
+
+    /* By how much every value changes with each trial told, and its sd; 0 unless the trials clearly
+       show it. Predictions are then for the next trial. */
+    double trend, trend_sd;
 } gpbo_result;
 
 typedef struct gpbo_search gpbo_search;
@@ -370,6 +392,12 @@ GPBO_API void gpbo_destroy(gpbo_search *search);
 /* Write the setting to try next to params[dims]. It depends on the config and the trials told, and
    on nothing else: asking twice, or in another process, gives the same bits. */
 GPBO_API gpbo_status gpbo_ask(gpbo_search *search, double *params, gpbo_error *error);
+
+/* For trials that run at once. The first `running` rows of params[running + count][dims] are the
+   settings that are being tried now, and it writes `count` more after them, which all differ.
+   Tell each when it ends, in any order. The search itself keeps no note of them. */
+GPBO_API gpbo_status gpbo_ask_many(gpbo_search *search, int running, int count, double *params,
+                                   gpbo_error *error);
 
 /* Record a trial at the setting that really ran, asked for or not. It may lie outside the bounds
    by a tenth of the range. These calls fit nothing, and on an error they change nothing.
@@ -396,6 +424,13 @@ GPBO_API gpbo_status gpbo_predict(gpbo_search *search, const double *params, dou
 /* What a search by GPBO_METHOD_WORLDS learned from its table. Given back with the same table,
    bounds and `minimize`, they spare gpbo_create its slowest work, and change no result. */
 GPBO_API gpbo_constants gpbo_get_constants(const gpbo_search *search);
+
+/* The smoothed table, as weights[rows x worlds]. Finding them takes time in proportion to rows^3.
+   Set on a search with the same table, constants, bounds, kinds and `minimize`, they spare it that,
+   and change no result. */
+GPBO_API gpbo_status gpbo_get_smoothing(gpbo_search *search, double *weights, gpbo_error *error);
+GPBO_API gpbo_status gpbo_set_smoothing(gpbo_search *search, const double *weights,
+                                        gpbo_error *error);
 
 /* ---- A Gaussian process, alone ---- */
 
@@ -646,15 +681,21 @@ static double gpbo__diagonal_noise(const gpbo_gp *gp, int i)
     return (gp->noise[i] < 0 ? gp->hyper.noise_variance : gp->noise[i]) + gp->jitter;
 }
 
-// Build K for the current hyperparameters, and factor it. Returns 0 if it will not factor.
-static int gpbo__factor_covariance(gpbo_gp *gp)
+// Divide each axis of the data by its length.
+static void gpbo__scale_axes(gpbo_gp *gp)
 {
-    // Divide each axis of the data by its length.
     const gpbo__factor *f = &gp->factor;
     for (int k = 0; k < gp->dims; k++)
         for (int i = 0; i < f->size; i++)
             gp->axes[k * f->size + i] =
                 i < gp->count ? gp->x[i * gp->dims + k] / gp->hyper.lengths[k] : 0;
+}
+
+// Build K for the current hyperparameters, and factor it. Returns 0 if it will not factor.
+static int gpbo__factor_covariance(gpbo_gp *gp)
+{
+    const gpbo__factor *f = &gp->factor;
+    gpbo__scale_axes(gp);
 
     // Fill the upper triangle: K[i][j] = level + s^2 k(x_i, x_j), plus the noise where i = j.
     for (int i = 0; i < gp->count; i++) {
@@ -801,6 +842,7 @@ typedef struct {
     int number; // its place among all trials told
     int crashed;
     double value, noise; // noise is a variance, or GPBO_UNKNOWN_NOISE
+    double observed;     // [trend] the value as told, while `value` has any trend taken out
     int candidate;       // [candidates] the one that it tried, or -1
     int safe;            // [candidates] it returned a value, and its setting has never crashed
     int wild;            // [wild] its value is far from all the others
@@ -829,6 +871,7 @@ struct gpbo_search {
     double low[GPBO_MAX_DIMS], high[GPBO_MAX_DIMS];
     double width[GPBO_MAX_DIMS]; // the unit of each axis
     double top[GPBO_MAX_DIMS];   // the unit cube's upper bounds: 1, or 0 for a fixed parameter
+    int kinds[GPBO_MAX_DIMS];
     char names[GPBO_MAX_DIMS][GPBO__NAME_SIZE];
 
     // The trials so far.
@@ -854,6 +897,13 @@ struct gpbo_search {
     // [candidates] The list that proposals come from, if there is one.
     double *candidates, *candidate_points; // [candidate_count][dims] as given; in the unit cube
     unsigned char *candidate_states;       // [candidate_count] each a gpbo__candidate_state
+
+    // [trend] The change in value with each trial, its sd, and the mean of the trials' numbers.
+    double trend, trend_sd, mean_time;
+
+    // [running] The points of trials that have not ended, [running][dims], while one more is chosen.
+    int running;
+    double *running_points;
 
     // [worlds] The table, and the log prior of a plain GP beside it.
     gpbo__worlds *worlds;
@@ -891,7 +941,7 @@ static gpbo_status gpbo__check_trial(const gpbo_search *s, const double *params,
                                      gpbo_error *error);
 static int gpbo__mark_candidate(gpbo_search *s, const double *point, int crashed);
 static void gpbo__mark_unsafe(gpbo_search *s, const double *point, gpbo__trial *trial);
-static void gpbo__prepare_values(gpbo_search *s, gpbo__purpose purpose);
+static gpbo_status gpbo__prepare_values(gpbo_search *s, gpbo__purpose purpose, gpbo_error *error);
 
 // From [paper], [table] and [models].
 static gpbo_status gpbo__fit_paper(gpbo_search *s, gpbo_error *error);
@@ -950,7 +1000,7 @@ static gpbo_status gpbo__fit(gpbo_search *s, gpbo__purpose purpose, gpbo_error *
 
     // Start afresh, with the trials copied to s->x, s->y and s->noise.
     gpbo__forget_models(s);
-    gpbo__prepare_values(s, purpose);
+    GPBO__TRY(gpbo__prepare_values(s, purpose, error));
 
     // Each method has its own model.
     GPBO__TRY(gpbo__has_worlds(s)                     ? gpbo__fit_worlds(s, error)
@@ -1009,7 +1059,8 @@ static gpbo_status gpbo__add_trial(gpbo_search *s, const double *params, int cra
     gpbo__to_unit(s, params, point);
 
     // Note which candidate it tried, and whether its setting is still safe.
-    gpbo__trial trial = {s->told++, crashed, s->sign * value, noise, -1, !crashed, 0, 0};
+    value *= s->sign;
+    gpbo__trial trial = {s->told++, crashed, value, noise, value, -1, !crashed, 0, 0};
     trial.candidate = gpbo__mark_candidate(s, point, crashed);
     gpbo__mark_unsafe(s, point, &trial);
 
@@ -2718,7 +2769,8 @@ GPBO_API gpbo_gp_summary gpbo_gp_summarize(const gpbo_gp *gp)
 }
 
 /* ==== [trials] Units, distances, and checking a trial ====
-   Distances are in the unit cube, so each is a share of the parameters' ranges. */
+   Distances are in the unit cube, so each is a share of the parameters' ranges. A parameter of the
+   kind GPBO_LOG lies along its axis by its logarithm. */
 
 #define GPBO__MARGIN 0.1          // how far outside the bounds a trial may lie
 #define GPBO__NEAR_CANDIDATE 0.01 // a trial this near to a candidate has tried it
@@ -2737,20 +2789,39 @@ static double *gpbo__modelled_point(const gpbo_search *s, int i)
     return s->x + (s->rows + i) * s->config.dims;
 }
 
-// Scale a setting from the user's units to the unit cube. A prior's rows may fall outside it.
+// A value of parameter k, or its logarithm if that is what its axis goes by.
+static double gpbo__warp(const gpbo_search *s, int k, double param)
+{
+    return s->kinds[k] & GPBO_LOG ? log(gpbo__max(param, 1e-300)) : param;
+}
+
+// Where a value of parameter k lies along its axis of the unit cube. A prior's may fall outside it.
+static double gpbo__coordinate(const gpbo_search *s, int k, double param)
+{
+    double from_low = gpbo__warp(s, k, param) - gpbo__warp(s, k, s->low[k]);
+    return gpbo__clamp(from_low / s->width[k], -1e6, 1e6);
+}
+
+// The value there. Rounding must neither step outside the bounds nor stop short of them.
+static double gpbo__param(const gpbo_search *s, int k, double coordinate)
+{
+    double from_low = coordinate * s->width[k];
+    double param = s->kinds[k] & GPBO_LOG ? s->low[k] * exp(from_low) : s->low[k] + from_low;
+    param = s->kinds[k] & GPBO_INTEGER ? floor(param + 0.5) : param;
+    return coordinate >= 1 ? s->high[k] : gpbo__clamp(param, s->low[k], s->high[k]);
+}
+
+// Scale a whole setting from the user's units to the unit cube, and back.
 static void gpbo__to_unit(const gpbo_search *s, const double *params, double *point)
 {
     for (int k = 0; k < s->config.dims; k++)
-        point[k] = gpbo__clamp((params[k] - s->low[k]) / s->width[k], -1e6, 1e6);
+        point[k] = gpbo__coordinate(s, k, params[k]);
 }
 
-// Scale a point back. Rounding must neither step outside the bounds nor stop short of them.
 static void gpbo__from_unit(const gpbo_search *s, const double *point, double *params)
 {
     for (int k = 0; k < s->config.dims; k++)
-        params[k] = point[k] >= 1
-                        ? s->high[k]
-                        : gpbo__clamp(s->low[k] + point[k] * s->width[k], s->low[k], s->high[k]);
+        params[k] = gpbo__param(s, k, point[k]);
 }
 
 // The largest difference along any axis.
@@ -2775,7 +2846,7 @@ static int gpbo__best_observed(const gpbo_search *s, int safe_only)
     int best = -1;
     for (int t = 0; t < s->count; t++)
         if ((safe_only ? s->trials[t].safe : !s->trials[t].crashed) &&
-            (best < 0 || s->trials[t].value > s->trials[best].value))
+            (best < 0 || s->trials[t].observed > s->trials[best].observed))
             best = t;
     return best;
 }
@@ -2790,8 +2861,11 @@ static int gpbo__has_prior(const gpbo_search *s)
 static gpbo_status gpbo__check_params(const gpbo_search *s, const double *params, gpbo_error *error)
 {
     GPBO__REQUIRE(s && params, "search or params is NULL");
-    for (int k = 0; k < s->config.dims; k++)
+    for (int k = 0; k < s->config.dims; k++) {
         GPBO__REQUIRE(gpbo__is_usable(params[k]), "%s is not %s", s->names[k], GPBO__USABLE);
+        GPBO__REQUIRE(params[k] > 0 || !(s->kinds[k] & GPBO_LOG),
+                      "%s is on a log scale, so it must be above 0", s->names[k]);
+    }
     return GPBO_OK;
 }
 
@@ -2805,9 +2879,12 @@ static gpbo_status gpbo__check_trial(const gpbo_search *s, const double *params,
     // A setting a little outside the bounds is an operator's rounding. One far outside is a
     // mistake.
     for (int k = 0; k < s->config.dims; k++) {
-        double margin = GPBO__MARGIN * (s->high[k] - s->low[k]);
-        GPBO__REQUIRE(params[k] >= s->low[k] - margin && params[k] <= s->high[k] + margin,
+        double low = gpbo__warp(s, k, s->low[k]), high = gpbo__warp(s, k, s->high[k]);
+        double margin = GPBO__MARGIN * (high - low), at = gpbo__warp(s, k, params[k]);
+        GPBO__REQUIRE(at >= low - margin && at <= high + margin,
                       "%s is outside its bounds by more than a tenth of their range", s->names[k]);
+        GPBO__REQUIRE(params[k] == floor(params[k]) || !(s->kinds[k] & GPBO_INTEGER),
+                      "%s must be a whole number", s->names[k]);
     }
     GPBO__REQUIRE(gpbo__is_usable(value), "the value is not %s", GPBO__USABLE);
     return GPBO_OK;
@@ -2891,7 +2968,8 @@ static void gpbo__mark_unsafe(gpbo_search *s, const double *point, gpbo__trial *
    To steer proposals away from a crash, it counts as a low value. But that cliff would drag down
    the safe settings beside it, so the fit that predicts and recommends leaves crashes out. */
 
-// From [table].
+// From [trend] and [table].
+static gpbo_status gpbo__take_out_trend(gpbo_search *s, gpbo_error *error);
 static void gpbo__expect_table_values(gpbo_search *s);
 
 // Put the distinct values, but for rare failures, in s->ranking, lowest first, and count them.
@@ -3010,9 +3088,7 @@ static int gpbo__is_far_below_repeats(const gpbo_search *s, int t)
    would blur every other setting. So mark such rare failures. The paper's method does not. */
 static void gpbo__mark_rare_failures(gpbo_search *s)
 {
-    // Clear the marks, and look for values that fell far below their repeats.
-    for (int t = 0; t < s->count; t++)
-        s->trials[t].rare_failure = 0;
+    // Look for values that fell far below their repeats.
     for (int i = 0; i < s->modelled && s->config.method != GPBO_METHOD_PAPER; i++) {
         int t = s->chosen[i];
         const gpbo__trial *fallen = &s->trials[t];
@@ -3029,12 +3105,19 @@ static void gpbo__mark_rare_failures(gpbo_search *s)
 }
 
 // Give each modelled trial the point, value and noise that models see, in s->x, s->y and s->noise.
-static void gpbo__prepare_values(gpbo_search *s, gpbo__purpose purpose)
+static gpbo_status gpbo__prepare_values(gpbo_search *s, gpbo__purpose purpose, gpbo_error *error)
 {
-    // Choose the trials to learn from, and see what a table or their own repeats say of them.
+    // Start from the trials as they were told.
+    for (gpbo__trial *trial = s->trials; trial < s->trials + s->count; trial++) {
+        trial->value = trial->observed;
+        trial->rare_failure = 0;
+    }
+
+    // Choose those to learn from, and see what a table, time or their own repeats say of them.
     if (gpbo__has_worlds(s))
         gpbo__expect_table_values(s);
     gpbo__choose_modelled(s);
+    GPBO__TRY(gpbo__take_out_trend(s, error));
     gpbo__mark_rare_failures(s);
 
     // Find the range of the ordinary values, or of the prior's while there are none.
@@ -3064,6 +3147,7 @@ static void gpbo__prepare_values(gpbo_search *s, gpbo__purpose purpose)
         s->y[s->rows + i] = trial->crashed || trial->value < worst ? below : value;
         s->noise[s->rows + i] = left_out ? 1e8 * spread * spread : trial->noise;
     }
+    return GPBO_OK;
 }
 
 /* ==== [columns] One GP with many columns of data ====
@@ -3109,7 +3193,7 @@ static gpbo_status gpbo__multi_open(gpbo__multi_gp *b, int dims, int count, int 
     b->gp.hyper.signal_variance = 1;
     b->gp.block = gpbo__allocate(gpbo__multi_layout, b);
     if (!b->gp.block)
-        return GPBO__FAIL(GPBO_ERROR_MEMORY, "out of memory for %d worlds at %d settings", columns,
+        return GPBO__FAIL(GPBO_ERROR_MEMORY, "out of memory for %d columns at %d settings", columns,
                           count);
 
     // Clear the data. No observation has a noise of its own yet.
@@ -3165,6 +3249,196 @@ static double gpbo__multi_signal(const gpbo__multi_gp *b)
     for (int e = 0; e < b->columns; e++)
         signal += gpbo__multi_dot(b, e, gpbo__column(b, e)) / (b->columns * b->gp.count);
     return signal;
+}
+
+/* ==== [trend] Values that drift from trial to trial ====
+   A battery drains and a motor warms, so the same setting returns less and less. A GP would take
+   that for noise, or blame the settings that came late. So compare two explanations,
+
+       y = f(x) + noise        and        y = f(x) + slope t + noise,
+
+   where t is the trial's number and f is a GP. Only if the second is far more probable is the slope
+   taken out of the values, before any method sees them. Reports put it back. */
+
+#define GPBO__TREND_LEAST_VALUES 6
+#define GPBO__TREND_MOST_VALUES 128 // an even sample of them is enough to find one slope
+#define GPBO__TREND_SD 2.0          // the prior on the change over all trials, in sds of the values
+#define GPBO__TREND_LEAST 0.3       // a change that is too small to matter, likewise
+
+/* The log of the Bayes factor that a trend must show. A rise needs more, since a search's own
+   progress on a rough function looks like one. */
+#define GPBO__FALL_EVIDENCE 3.5
+#define GPBO__RISE_EVIDENCE 7.0
+
+// The columns of the GP that tests for a trend.
+enum {
+    GPBO__VALUES,
+    GPBO__TIMES,
+    GPBO__TREND_COLUMNS
+};
+
+// Both explanations, under one kernel or averaged over several.
+typedef struct {
+    double log_steady, log_drifting; // the log probability of the values under each
+    double slope, variance;          // the posterior of the slope, under the second
+} gpbo__trend_fit;
+
+// List in s->ranking the trials whose values are not wild, in order, and count them.
+static int gpbo__list_tame_trials(gpbo_search *s)
+{
+    gpbo__range ordinary = gpbo__ordinary_values(s, gpbo__rank_values(s));
+    double worst = s->ranking[ordinary.from].key, best = s->ranking[ordinary.to - 1].key;
+    int count = 0;
+    for (int t = 0; t < s->count && best > worst; t++)
+        if (!s->trials[t].crashed && s->trials[t].value >= worst && s->trials[t].value <= best)
+            s->ranking[count++].index = t;
+    return count;
+}
+
+// Shift and scale a column to a mean of 0 and an sd of 1. Returns the sd that it had.
+static double gpbo__standardize(double *column, int count, double *mean)
+{
+    double variance;
+    *mean = gpbo__moments(column, count, &variance);
+    for (int i = 0; i < count && variance > 0; i++)
+        column[i] = (column[i] - *mean) / sqrt(variance);
+    return sqrt(variance);
+}
+
+// Whether a parameter was swept from one end to the other, so that time cannot be told from it.
+static int gpbo__is_sweep(gpbo__multi_gp *b)
+{
+    int count = b->gp.count, dims = b->gp.dims;
+    for (int k = 0; k < dims; k++) {
+        // Find the correlation of this parameter with time.
+        double mean, *axis = b->gp.work;
+        for (int i = 0; i < count; i++)
+            axis[i] = b->gp.x[i * dims + k];
+        if (gpbo__standardize(axis, count, &mean) > 0 &&
+            fabs(gpbo__dot(axis, gpbo__column(b, GPBO__TIMES), count)) > 0.85 * count)
+            return 1;
+    }
+    return 0;
+}
+
+/* Regress the values y on the times t, under the GP's kernel K. With K's scale integrated out, n
+   values have a probability in proportion to misfit^(-n / 2) / sqrt(det K), where
+       misfit = y'K^-1 y with no trend, and (t'K^-1 y)^2 / t'K^-1 t less with the best slope.
+   The trend also pays for how finely its slope had to be chosen from its prior. */
+static gpbo__trend_fit gpbo__regress_on_time(gpbo__multi_gp *b, double log_prior)
+{
+    gpbo__trend_fit fit = {-GPBO__HUGE, -GPBO__HUGE, 0, 0};
+    if (!gpbo__multi_solve(b))
+        return fit;
+
+    // Find the best slope, and the misfit that it leaves.
+    const double *y = gpbo__column(b, GPBO__VALUES), *t = gpbo__column(b, GPBO__TIMES);
+    double n = b->gp.count, yy = gpbo__multi_dot(b, GPBO__VALUES, y);
+    double ty = gpbo__multi_dot(b, GPBO__TIMES, y), tt = gpbo__multi_dot(b, GPBO__TIMES, t);
+    double misfit = gpbo__max(yy - ty * ty / tt, 1e-10 * yy);
+    fit.slope = ty / tt;
+    fit.variance = misfit / (n - 3) / tt;
+
+    // Evenly spread times span the root of 12 of their sds, which scales the slope's prior.
+    double prior = gpbo__square(GPBO__TREND_SD) / 12;
+    double shared = log_prior - gpbo__half_log_det(&b->gp.factor);
+    fit.log_steady = shared - n * log(yy) / 2;
+    fit.log_drifting = shared - n * log(misfit) / 2 - log1p(prior / fit.variance) / 2 -
+                       gpbo__square(fit.slope) / (prior + fit.variance) / 2;
+    return fit;
+}
+
+// log(exp(a) + exp(b)), without overflow.
+static double gpbo__log_add(double a, double b)
+{
+    return gpbo__max(a, b) + log1p(exp(-gpbo__min(fabs(a - b), 100)));
+}
+
+// Add one kernel's fit to the average of those before it, by Bayes' rule.
+static void gpbo__add_trend_fit(gpbo__trend_fit *all, gpbo__trend_fit one)
+{
+    all->log_steady = gpbo__log_add(all->log_steady, one.log_steady);
+    all->log_drifting = gpbo__log_add(all->log_drifting, one.log_drifting);
+
+    // The slope moves by the newcomer's share of the probability. Disagreement is variance too.
+    double share = exp(gpbo__max(one.log_drifting - all->log_drifting, -100));
+    double apart = one.slope - all->slope;
+    all->slope += share * apart;
+    all->variance = (1 - share) * (all->variance + share * apart * apart) + share * one.variance;
+}
+
+// Average over a grid of lengths and noises. gp.y holds each value's told noise, or 0.
+static gpbo__trend_fit gpbo__weigh_trend(gpbo__multi_gp *b)
+{
+    static const double stretches[] = {0.25, 0.5, 1, 2, 4};
+    static const double noises[] = {1e-6, 3e-4, 0.01, 0.1, 0.5, 4};
+    gpbo__trend_fit all = {-GPBO__HUGE, -GPBO__HUGE, 0, 0};
+    gpbo_gp *gp = &b->gp;
+    for (int l = 0; l < GPBO__COUNT(stretches); l++) {
+        for (int k = 0; k < gp->dims; k++)
+            gp->hyper.lengths[k] = stretches[l] * exp(gpbo__usual_log_length(gp->dims));
+        for (int j = 0; j < GPBO__COUNT(noises); j++) {
+            // Set the noise, leave the values' level free, and favour the usual length.
+            for (int i = 0; i < gp->count; i++)
+                gp->noise[i] = noises[j] + gp->y[i];
+            gp->level_variance = 4 * (1 + noises[j]);
+            gpbo__add_trend_fit(&all, gpbo__regress_on_time(b, -gpbo__square(log(stretches[l]))));
+        }
+    }
+    return all;
+}
+
+// Test the `tame` trials listed in s->ranking, in the room that `b` has. Keep a trend that passes.
+static void gpbo__find_trend(gpbo_search *s, int tame, gpbo__multi_gp *b)
+{
+    // Copy in an even sample of them, from the first to the last.
+    gpbo_gp *gp = &b->gp;
+    double *values = gpbo__column(b, GPBO__VALUES), *times = gpbo__column(b, GPBO__TIMES), mean;
+    for (int i = 0; i < gp->count; i++) {
+        int t = s->ranking[i * (tame - 1) / (gp->count - 1)].index;
+        gpbo__copy(gp->x + i * gp->dims, gpbo__trial_point(s, t), gp->dims);
+        values[i] = s->trials[t].value;
+        times[i] = s->trials[t].number;
+        gp->y[i] = gpbo__max(s->trials[t].noise, 0);
+    }
+
+    // Standardise them, and their told noises.
+    double value_sd = gpbo__standardize(values, gp->count, &mean);
+    double time_sd = gpbo__standardize(times, gp->count, &s->mean_time);
+    if (value_sd < 1 / GPBO__HUGE || gpbo__is_sweep(b))
+        return;
+    for (int i = 0; i < gp->count; i++)
+        gp->y[i] = gpbo__square(gpbo__min(sqrt(gp->y[i]) / value_sd, 1e6));
+
+    // A trend must be both clear and large enough to matter.
+    gpbo__trend_fit fit = gpbo__weigh_trend(b);
+    double needed = fit.slope < 0 ? GPBO__FALL_EVIDENCE : GPBO__RISE_EVIDENCE;
+    if (fit.log_drifting - fit.log_steady > needed &&
+        fabs(fit.slope) * sqrt(12.0) > GPBO__TREND_LEAST) {
+        s->trend = fit.slope * value_sd / time_sd;
+        s->trend_sd = sqrt(fit.variance) * value_sd / time_sd;
+    }
+}
+
+// If there is a trend, make each value what its setting would have returned in the first trial.
+static gpbo_status gpbo__take_out_trend(gpbo_search *s, gpbo_error *error)
+{
+    s->trend = s->trend_sd = 0;
+    int tame = s->config.steady || s->returned == 0 ? 0 : gpbo__list_tame_trials(s);
+    if (tame < GPBO__TREND_LEAST_VALUES)
+        return GPBO_OK;
+
+    // Look for one, with a GP of its own.
+    gpbo__multi_gp b;
+    memset(&b, 0, sizeof b);
+    GPBO__TRY(gpbo__multi_open(&b, s->config.dims, gpbo__min_int(tame, GPBO__TREND_MOST_VALUES),
+                               GPBO__TREND_COLUMNS, error));
+    gpbo__find_trend(s, tame, &b);
+    gpbo__multi_close(&b);
+
+    for (gpbo__trial *trial = s->trials; trial < s->trials + s->count; trial++)
+        trial->value -= s->trend * trial->number;
+    return GPBO_OK;
 }
 
 /* ==== [smooth] Smoothing a table ====
@@ -3403,12 +3677,18 @@ static int gpbo__standardize_table(gpbo__worlds *w)
     return variance > 0;
 }
 
-// Solve the smoothing GP with the table's constants, unless that is done already.
-static gpbo_status gpbo__smooth_table(gpbo__worlds *w, gpbo_error *error)
+// Give the smoothing GP the table's constants.
+static void gpbo__apply_constants(gpbo__worlds *w)
 {
     gpbo_gp *gp = &w->table.gp;
     gpbo__copy(gp->hyper.lengths, w->constants.lengths, gp->dims);
     gp->hyper.noise_variance = GPBO__SMOOTHING * w->constants.table_noise;
+}
+
+// Solve that GP, unless that is done already.
+static gpbo_status gpbo__smooth_table(gpbo__worlds *w, gpbo_error *error)
+{
+    gpbo__apply_constants(w);
     w->smoothed = w->smoothed || gpbo__multi_solve(&w->table);
     return w->smoothed ? GPBO_OK : GPBO__FAIL(GPBO_ERROR_NUMERIC, "the table cannot be smoothed");
 }
@@ -4290,6 +4570,69 @@ static gpbo__estimate gpbo__ensemble_predict(gpbo_search *s, const double *point
     return estimate;
 }
 
+/* ==== [running] Asking while other trials run ====
+   A trial that has not ended will tell most of what there is to learn around it. Where the kernel
+   with its point is k, it will leave sqrt(1 - k^2) of a GP's sd. So EI is scaled by that factor for
+   each such trial: to nothing at the point itself, and not at all a few lengths away. */
+
+// The distance from a point to the nearest running trial; 2 if there is none.
+static double gpbo__distance_to_running(const gpbo_search *s, const double *point)
+{
+    double least = 2;
+    for (int i = 0; i < s->running; i++)
+        least = gpbo__min(least, gpbo__distance(s, point, s->running_points + i * s->config.dims));
+    return least;
+}
+
+// Whether a trial at about this point is running.
+static int gpbo__is_running(const gpbo_search *s, const double *point)
+{
+    return gpbo__distance_to_running(s, point) <= GPBO__SAME_SPOT * s->config.max_step;
+}
+
+// The acquisition function, plus the log of that factor for each running trial.
+static double gpbo__acquisition_beside_running(gpbo_search *s, const double *point,
+                                               double *gradient)
+{
+    double score = gpbo__acquisition(s, point, gradient);
+    const gpbo_gp *gp = s->likeliest.gp ? s->likeliest.gp : &s->likeliest.mixture->trials.gp;
+    for (int i = 0; i < s->running; i++) {
+        // Find the kernel between the two points, by the model's own lengths.
+        double apart[GPBO_MAX_DIMS], slope;
+        for (int k = 0; k < gp->dims; k++)
+            apart[k] = (point[k] - s->running_points[i * gp->dims + k]) / gp->hyper.lengths[k];
+        double alike = gpbo__kernel(gp->kernel, gpbo__dot(apart, apart, gp->dims), &slope);
+
+        // Add the factor's log, and the gradient of that.
+        double left = 1 + 1e-9 - alike * alike;
+        score += log(left) / 2;
+        for (int k = 0; gradient && k < gp->dims; k++)
+            gradient[k] += alike * slope * apart[k] / gp->hyper.lengths[k] / left;
+    }
+    return score;
+}
+
+// Ask for each setting in turn, with all those before it counted as running.
+GPBO_API gpbo_status gpbo_ask_many(gpbo_search *search, int running, int count, double *params,
+                                   gpbo_error *error)
+{
+    GPBO__REQUIRE(search && params, "search or params is NULL");
+    GPBO__REQUIRE_COUNT("running", running, 0, GPBO_MAX_RUNNING - 1);
+    GPBO__REQUIRE_COUNT("count", count, 1, GPBO_MAX_RUNNING - running);
+
+    gpbo_status status = GPBO_OK;
+    for (int i = 0; i < running + count && status == GPBO_OK; i++) {
+        double *setting = params + i * search->config.dims;
+        status = i < running ? gpbo__check_params(search, setting, error)
+                             : gpbo_ask(search, setting, error);
+        if (status == GPBO_OK)
+            gpbo__to_unit(search, setting,
+                          search->running_points + search->running++ * search->config.dims);
+    }
+    search->running = 0;
+    return status;
+}
+
 /* ==== [score] Scoring a setting as the next trial ==== */
 
 // What scores the settings: chance, or the EI of one model or of the ensemble.
@@ -4313,10 +4656,12 @@ static double gpbo__edge_discount(const gpbo_search *s, const double *point, dou
 
     // Along each axis, the log of the factor is -depth out^6, which is flat until near an edge.
     for (int k = 0; k < s->config.dims; k++) {
-        double out = s->top[k] * (2 * point[k] - 1); // from -1 at one edge to 1 at the other
-        double fifth = out * gpbo__square(out * out);
+        // `out` runs from -1 at one edge to 1 at the other. Whole numbers stop half a step short.
+        double steps = s->high[k] - s->low[k];
+        double extent = s->kinds[k] & GPBO_INTEGER ? steps / (steps + 1) : s->top[k];
+        double out = extent * (2 * point[k] - 1), fifth = out * gpbo__square(out * out);
         log_factor -= depth * fifth * out;
-        gradient[k] = -12 * depth * fifth;
+        gradient[k] = -12 * depth * fifth * extent;
     }
     return exp(log_factor);
 }
@@ -4350,20 +4695,23 @@ typedef struct {
     gpbo__chooser chooser;
     uint64_t random; // the state of its random stream
     int anchors;     // how many trials are listed in s->anchors; see [reach]
+    int may_repeat;  // a setting that has returned a value; see [whole]
 } gpbo__choice;
 
 // How good a next trial a point is. Higher is better.
 static double gpbo__score(gpbo_search *s, gpbo__choice *choice, const double *point)
 {
     if (choice->chooser == GPBO__BY_LIKELIEST)
-        return gpbo__acquisition(s, point, NULL);
+        return gpbo__acquisition_beside_running(s, point, NULL);
     if (choice->chooser == GPBO__BY_ENSEMBLE)
         return gpbo__ensemble_predict(s, point).gain;
 
     // A random score favours points far from crashes and from other trials. For the first few
     // trials a small distance from the others is enough; after them, the further the better.
-    double far_enough = s->returned < GPBO__OPENING_TRIALS && !gpbo__has_prior(s) ? 0.05 : 1;
-    double novelty = gpbo__min(gpbo__distance_to_trials(s, point, 0), far_enough);
+    int opening = s->returned + s->running < GPBO__OPENING_TRIALS && !gpbo__has_prior(s);
+    double nearest =
+        gpbo__min(gpbo__distance_to_trials(s, point, 0), gpbo__distance_to_running(s, point));
+    double novelty = gpbo__min(nearest, opening ? 0.05 : 1);
     return gpbo__uniform(&choice->random) + 4 * (gpbo__distance_to_trials(s, point, 1) + novelty);
 }
 
@@ -4393,12 +4741,17 @@ static int gpbo__list_anchors(gpbo_search *s)
     return count;
 }
 
+// Whether a distance is at most a step. Despite rounding, a grid's neighbour is one step, not more.
+static int gpbo__is_within_step(const gpbo_search *s, double distance)
+{
+    return distance <= s->config.max_step * (1 + 1e-12);
+}
+
 // A trial that is within a step of the point, or -1.
 static int gpbo__anchor_near(const gpbo_search *s, int anchors, const double *point)
 {
-    double step = s->config.max_step * (1 + 1e-12); // a grid's neighbour is one step, not more
     for (int a = 0; a < anchors; a++)
-        if (gpbo__distance(s, point, gpbo__trial_point(s, s->anchors[a])) <= step)
+        if (gpbo__is_within_step(s, gpbo__distance(s, point, gpbo__trial_point(s, s->anchors[a]))))
             return s->anchors[a];
     return -1;
 }
@@ -4425,6 +4778,69 @@ static void gpbo__set_reach(gpbo_search *s, int anchor)
     }
 }
 
+/* ==== [whole] Parameters that are whole numbers ====
+   Models take them as real numbers, but a point is rounded before it is scored, so that the score is
+   that of the setting which would run. If every parameter is whole, the settings form a grid. None
+   of them is then tried twice, unless values are known to be noisy or no other is left. */
+
+#define GPBO__SMALL_GRID 1024 // up to this many settings, each one is scored
+
+// Round a point's whole parameters, without leaving the reach of its anchor, if it has one.
+static void gpbo__round_point(const gpbo_search *s, int anchor, double *point)
+{
+    for (int k = 0; k < s->config.dims; k++) {
+        if (!(s->kinds[k] & GPBO_INTEGER))
+            continue;
+
+        // If the nearest whole number is too far, take the next one back.
+        double whole = gpbo__param(s, k, point[k]);
+        point[k] = gpbo__coordinate(s, k, whole);
+        double moved = anchor < 0 ? 0 : point[k] - gpbo__trial_point(s, anchor)[k];
+        if (!gpbo__is_within_step(s, fabs(moved)))
+            point[k] = gpbo__coordinate(s, k, moved > 0 ? whole - 1 : whole + 1);
+    }
+}
+
+// How many settings the grid has, up to GPBO__HUGE; or 0 if they form none.
+static double gpbo__grid_size(const gpbo_search *s)
+{
+    double size = 1;
+    int any_whole = 0;
+    for (int k = 0; k < s->config.dims; k++) {
+        int whole = s->kinds[k] & GPBO_INTEGER;
+        if (!whole && s->top[k] > 0)
+            return 0;
+        size = gpbo__min(size * (s->high[k] - s->low[k] + 1), GPBO__HUGE);
+        any_whole |= whole;
+    }
+    return any_whole ? size : 0;
+}
+
+// Point i of a small grid. Read i as digits, where each axis has its number of values for a base.
+static void gpbo__grid_point(const gpbo_search *s, int i, double *point)
+{
+    for (int k = 0; k < s->config.dims; k++) {
+        int values = (int)(s->high[k] - s->low[k]) + 1;
+        point[k] = gpbo__coordinate(s, k, s->low[k] + i % values);
+        i /= values;
+    }
+}
+
+// Whether a recent trial was told with an sd, or returned another value than its setting did before.
+static int gpbo__is_known_noisy(const gpbo_search *s)
+{
+    int first = s->count - gpbo__min_int(s->count, GPBO_MAX_MODELLED);
+    for (int t = first; t < s->count; t++) {
+        if (s->trials[t].noise > 0)
+            return 1;
+        for (int u = first; u < t && !s->trials[t].crashed; u++)
+            if (!s->trials[u].crashed && s->trials[u].observed != s->trials[t].observed &&
+                gpbo__distance(s, gpbo__trial_point(s, t), gpbo__trial_point(s, u)) == 0)
+                return 1;
+    }
+    return 0;
+}
+
 /* ==== [maximise] Finding the setting with the best score ====
    With a list of candidates, score each one. Otherwise search the box. EI has many peaks with flat
    ground between them, so score random points, and climb from the best few with L-BFGS-B. */
@@ -4441,9 +4857,9 @@ static int gpbo__best_candidate(gpbo_search *s, gpbo__choice *choice, gpbo__cand
     int best = -1;
     double best_score = 0;
     for (int c = 0; c < s->config.candidate_count; c++) {
-        // Skip those in another state or out of reach, and score the rest.
+        // Skip those in another state, running or out of reach, and score the rest.
         const double *point = s->candidate_points + c * s->config.dims;
-        if (s->candidate_states[c] != state ||
+        if (s->candidate_states[c] != state || gpbo__is_running(s, point) ||
             (gpbo__steps_are_limited(s) && gpbo__anchor_near(s, choice->anchors, point) < 0))
             continue;
         double score = gpbo__score(s, choice, point);
@@ -4491,21 +4907,24 @@ static void gpbo__draw_option(gpbo_search *s, gpbo__choice *choice, int around, 
         double offset = size * (high - low) * (gpbo__uniform(&choice->random) - 0.5);
         o->point[k] = gpbo__clamp(middle + offset, low, high);
     }
+    gpbo__round_point(s, o->anchor, o->point);
 }
 
-// Give the lowest score to a setting that has already been run, so that it is the last resort.
-static void gpbo__penalize_repeat(const gpbo_search *s, gpbo__option *o)
+// Give the lowest score to a setting that has run or is running, so that it is the last resort.
+static void gpbo__penalize_repeat(const gpbo_search *s, const gpbo__choice *choice, gpbo__option *o)
 {
-    if (gpbo__distance_to_trials(s, o->point, 0) < GPBO__SAME_POINT * s->config.max_step)
+    double nearest = gpbo__distance_to_trials(s, o->point, choice->may_repeat);
+    if (nearest < GPBO__SAME_POINT * s->config.max_step || gpbo__is_running(s, o->point))
         o->score = -GPBO__HUGE;
 }
 
 // Let an option displace the worst of the best `count` so far, which are kept best first.
-static void gpbo__shortlist(const gpbo_search *s, gpbo__option *list, int count, gpbo__option *o)
+static void gpbo__shortlist(const gpbo_search *s, const gpbo__choice *choice, gpbo__option *list,
+                            int count, gpbo__option *o)
 {
     // Checking for a repeat is slow, so do it only for an option that would make the list.
     if (o->score > list[count - 1].score)
-        gpbo__penalize_repeat(s, o);
+        gpbo__penalize_repeat(s, choice, o);
 
     // Find its place, and move the worse ones down.
     int place = count;
@@ -4522,7 +4941,7 @@ static void gpbo__shortlist(const gpbo_search *s, gpbo__option *list, int count,
 static double gpbo__climb_loss(const double *point, double *gradient, void *user)
 {
     gpbo_search *s = (gpbo_search *)user;
-    double score = gpbo__acquisition(s, point, gradient);
+    double score = gpbo__acquisition_beside_running(s, point, gradient);
     for (int k = 0; k < s->config.dims; k++)
         gradient[k] /= -10;
     return (s->start_score - score) / 10;
@@ -4531,11 +4950,23 @@ static double gpbo__climb_loss(const double *point, double *gradient, void *user
 // Move an option uphill to the nearest peak of the acquisition function, within its reach.
 static void gpbo__climb(gpbo_search *s, gpbo__option *o)
 {
-    // Minimise the loss from the option's point, and score where that ends.
+    // Minimise the loss from the option's point.
     gpbo__set_reach(s, o->anchor);
     s->start_score = o->score;
     gpbo__minimize(s->solver, o->point);
-    o->score = gpbo__acquisition(s, o->point, NULL);
+
+    // Round any whole parameters, and climb again with those held. Score where that ends.
+    int held = 0;
+    gpbo__round_point(s, o->anchor, o->point);
+    for (int k = 0; k < s->config.dims; k++) {
+        if (s->kinds[k] & GPBO_INTEGER) {
+            s->solver->low[k] = s->solver->high[k] = o->point[k];
+            held++;
+        }
+    }
+    if (held > 0 && held < s->config.dims)
+        gpbo__minimize(s->solver, o->point);
+    o->score = gpbo__acquisition_beside_running(s, o->point, NULL);
 }
 
 // Whether a point may be proposed. If so, make an option of it.
@@ -4545,6 +4976,7 @@ static int gpbo__make_option(const gpbo_search *s, int anchors, const double *po
     // Move it into the box, and find it an anchor if it needs one.
     for (int k = 0; k < s->config.dims; k++)
         o->point[k] = gpbo__clamp(point[k], 0, s->top[k]);
+    gpbo__round_point(s, -1, o->point);
     o->anchor = gpbo__steps_are_limited(s) ? gpbo__anchor_near(s, anchors, o->point) : -1;
     return o->anchor >= 0 || !gpbo__steps_are_limited(s);
 }
@@ -4557,14 +4989,14 @@ static void gpbo__choose_starts(gpbo_search *s, gpbo__choice *choice, gpbo__opti
     for (int i = 0; i < GPBO__WIDE_SAMPLES; i++) {
         gpbo__draw_option(s, choice, -1, &option);
         option.score = gpbo__score(s, choice, option.point);
-        gpbo__shortlist(s, starts, GPBO__WIDE_STARTS, &option);
+        gpbo__shortlist(s, choice, starts, GPBO__WIDE_STARTS, &option);
     }
 
     // A prior's rows are likely places too.
     for (int i = 0; i < s->rows; i++) {
         if (gpbo__make_option(s, choice->anchors, s->x + i * s->config.dims, &option)) {
             option.score = gpbo__score(s, choice, option.point);
-            gpbo__shortlist(s, starts, GPBO__WIDE_STARTS, &option);
+            gpbo__shortlist(s, choice, starts, GPBO__WIDE_STARTS, &option);
         }
     }
 
@@ -4573,16 +5005,13 @@ static void gpbo__choose_starts(gpbo_search *s, gpbo__choice *choice, gpbo__opti
     for (int i = 0; i < GPBO__LOCAL_SAMPLES && best >= 0; i++) {
         gpbo__draw_option(s, choice, best, &option);
         option.score = gpbo__score(s, choice, option.point);
-        gpbo__shortlist(s, local_starts, GPBO__LOCAL_STARTS, &option);
+        gpbo__shortlist(s, choice, local_starts, GPBO__LOCAL_STARTS, &option);
     }
 }
 
-// Choose the best of the starts and of the peaks above them. Returns 0 if nothing is in reach.
-static int gpbo__choose_in_box(gpbo_search *s, gpbo__choice *choice, double *params)
+// The best of the starts and of the peaks above them.
+static gpbo__option gpbo__best_in_box(gpbo_search *s, gpbo__choice *choice)
 {
-    if (gpbo__steps_are_limited(s) && choice->anchors == 0)
-        return 0;
-
     // Shortlist the starts.
     gpbo__option best = {{0}, -2 * GPBO__HUGE, -1}, starts[GPBO__STARTS];
     for (int i = 0; i < GPBO__STARTS; i++)
@@ -4592,12 +5021,46 @@ static int gpbo__choose_in_box(gpbo_search *s, gpbo__choice *choice, double *par
     // Climb from each, if the score has a gradient. The start counts too, since its peak may be a
     // repeat.
     for (int i = 0; i < GPBO__STARTS; i++) {
-        gpbo__shortlist(s, &best, 1, &starts[i]);
+        gpbo__shortlist(s, choice, &best, 1, &starts[i]);
         if (choice->chooser == GPBO__BY_LIKELIEST && starts[i].score > -GPBO__HUGE) {
             gpbo__climb(s, &starts[i]);
-            gpbo__shortlist(s, &best, 1, &starts[i]);
+            gpbo__shortlist(s, choice, &best, 1, &starts[i]);
         }
     }
+    return best;
+}
+
+// The best setting of a grid. A large one is searched as a box is.
+static gpbo__option gpbo__best_on_grid(gpbo_search *s, gpbo__choice *choice, double size)
+{
+    if (size > GPBO__SMALL_GRID)
+        return gpbo__best_in_box(s, choice);
+
+    // Score each setting that is in reach.
+    gpbo__option best = {{0}, -2 * GPBO__HUGE, -1}, option;
+    for (int i = 0; i < size; i++) {
+        double point[GPBO_MAX_DIMS] = {0};
+        gpbo__grid_point(s, i, point);
+        if (gpbo__make_option(s, choice->anchors, point, &option)) {
+            option.score = gpbo__score(s, choice, option.point);
+            gpbo__shortlist(s, choice, &best, 1, &option);
+        }
+    }
+    return best;
+}
+
+// Choose a setting of a grid. Returns 0 if each one in reach has crashed or is running.
+static int gpbo__choose_on_grid(gpbo_search *s, gpbo__choice *choice, double size, double *params)
+{
+    // A repeat is worth a trial only under noise, or as the last resort.
+    choice->may_repeat = choice->chooser != GPBO__BY_CHANCE && gpbo__is_known_noisy(s);
+    gpbo__option best = gpbo__best_on_grid(s, choice, size);
+    if (best.score <= -GPBO__HUGE && !choice->may_repeat) {
+        choice->may_repeat = 1;
+        best = gpbo__best_on_grid(s, choice, size);
+    }
+    if (best.score <= -GPBO__HUGE)
+        return 0;
     gpbo__from_unit(s, best.point, params);
     return 1;
 }
@@ -4606,10 +5069,19 @@ static int gpbo__choose_in_box(gpbo_search *s, gpbo__choice *choice, double *par
 static int gpbo__choose(gpbo_search *s, gpbo__chooser chooser, double *params)
 {
     // The random stream depends on the seed and the number of trials, not on earlier calls.
-    uint64_t seed = s->config.seed, stream = gpbo__random_bits(&seed) + s->count;
-    gpbo__choice choice = {chooser, gpbo__random_bits(&stream), gpbo__list_anchors(s)};
-    return s->config.candidate_count > 0 ? gpbo__choose_candidate(s, &choice, params)
-                                         : gpbo__choose_in_box(s, &choice, params);
+    uint64_t seed = s->config.seed, stream = gpbo__random_bits(&seed) + s->count + s->running;
+    gpbo__choice choice = {chooser, gpbo__random_bits(&stream), gpbo__list_anchors(s), 0};
+    if (gpbo__steps_are_limited(s) && choice.anchors == 0)
+        return 0;
+
+    // The settings to choose from are a list, a grid or the whole box.
+    if (s->config.candidate_count > 0)
+        return gpbo__choose_candidate(s, &choice, params);
+    if (gpbo__grid_size(s) > 0)
+        return gpbo__choose_on_grid(s, &choice, gpbo__grid_size(s), params);
+    gpbo__option best = gpbo__best_in_box(s, &choice);
+    gpbo__from_unit(s, best.point, params);
+    return 1;
 }
 
 /* ==== [explore] When not to follow the model ====
@@ -4622,7 +5094,7 @@ static int gpbo__choose(gpbo_search *s, gpbo__chooser chooser, double *params)
 static int gpbo__is_spot_check(const gpbo_search *s)
 {
     return gpbo__has_worlds(s) && gpbo__least_gap(s->worlds) > 0.5 &&
-           s->count == GPBO__OPENING_TRIALS;
+           s->count + s->running == GPBO__OPENING_TRIALS;
 }
 
 // Whether there is enough to fit a model to, and this trial is the model's to choose.
@@ -4658,7 +5130,7 @@ static int gpbo__repeats_last_trials(const gpbo_search *s, const double *params)
 static int gpbo__maximize_acquisition(gpbo_search *s, double *params)
 {
     int found = gpbo__choose(s, GPBO__BY_LIKELIEST, params);
-    if (!found || !gpbo__has_worlds(s) || s->count % 2 == 0)
+    if (!found || !gpbo__has_worlds(s) || (s->count + s->running) % 2 == 0)
         return found;
 
     // A thin table has led all the trials so far, and may have hidden something better. So on every
@@ -4684,9 +5156,11 @@ static gpbo_status gpbo__explore(gpbo_search *s, double *params, gpbo_error *err
     if (gpbo__choose(s, GPBO__BY_CHANCE, params))
         return GPBO_OK;
     return GPBO__FAIL(GPBO_ERROR_STUCK, "nothing is left to try: %s",
-                      gpbo__steps_are_limited(s)
+                      s->running > 0 ? "every allowed setting is running or has crashed"
+                      : gpbo__steps_are_limited(s)
                           ? "no allowed setting is within max_step of one that ran safely"
-                          : "every candidate has crashed");
+                      : s->config.candidate_count > 0 ? "every candidate has crashed"
+                                                      : "every setting has crashed");
 }
 
 /* ==== [recommend] The best setting so far, and predictions ==== */
@@ -4807,6 +5281,12 @@ static double gpbo__report(gpbo_search *s, const double *params, double *sd)
     double point[GPBO_MAX_DIMS] = {0};
     gpbo__to_unit(s, params, point);
     gpbo__estimate estimate = gpbo__estimate_setting(s, point);
+
+    // Carry any trend on to the next trial. Its slope is unsure too.
+    if (s->trend != 0) {
+        estimate.mean += s->trend * s->told;
+        estimate.sd = hypot(estimate.sd, s->trend_sd * (s->told - s->mean_time));
+    }
     *sd = gpbo__noise_is_unknown(s) ? GPBO_CANNOT_TELL : estimate.sd;
     return s->sign * estimate.mean;
 }
@@ -4838,7 +5318,7 @@ GPBO_API gpbo_status gpbo_best(gpbo_search *search, gpbo_result *result, gpbo_er
         return GPBO__FAIL(GPBO_ERROR_NO_DATA, "no trial has returned a value yet");
     gpbo__copy(result->observed_params, search->params + observed * dims, dims);
     result->observed_trial = search->trials[observed].number;
-    result->observed = search->sign * search->trials[observed].value;
+    result->observed = search->sign * search->trials[observed].observed;
 
     // Whether to go on, once there are enough values to tell.
     result->expected_gain = GPBO_CANNOT_TELL;
@@ -4852,6 +5332,8 @@ GPBO_API gpbo_status gpbo_best(gpbo_search *search, gpbo_result *result, gpbo_er
                           "every setting that could be recommended has crashed");
     if (search->config.method == GPBO_METHOD_WORLDS)
         gpbo__name_similar_worlds(search, result);
+    result->trend = search->trend != 0 ? search->sign * search->trend : 0;
+    result->trend_sd = search->trend_sd;
     return GPBO_OK;
 }
 
@@ -4906,6 +5388,56 @@ static gpbo_status gpbo__check_bounds(const gpbo_config *c, gpbo_error *error)
         GPBO__REQUIRE(gpbo__is_usable(c->low[k]) && gpbo__is_usable(c->high[k]),
                       "%s: each bound must be %s", name, GPBO__USABLE);
         GPBO__REQUIRE(c->low[k] <= c->high[k], "%s: the low bound is above the high one", name);
+    }
+    return GPBO_OK;
+}
+
+// Check a parameter that goes by its logarithm, which only positive numbers have.
+static gpbo_status gpbo__check_log(const gpbo_config *c, int k, const char *name, gpbo_error *error)
+{
+    GPBO__REQUIRE(c->low[k] >= 1 / GPBO__HUGE, "%s: on a log scale, the low bound must be above 0",
+                  name);
+    const double *points = c->table.rows > 0 ? c->table.points : c->prior.points;
+    for (int i = 0; i < c->table.rows + c->prior.rows; i++)
+        GPBO__REQUIRE(points[i * c->dims + k] > 0,
+                      "%s is on a log scale, so it must be above 0 in every row of the prior",
+                      name);
+    return GPBO_OK;
+}
+
+// Check a parameter that is whole.
+static gpbo_status gpbo__check_whole(const gpbo_config *c, int k, const char *name,
+                                     gpbo_error *error)
+{
+    double low = c->low[k], high = c->high[k];
+    GPBO__REQUIRE(low == floor(low) && high == floor(high) && low >= -1e12 && high <= 1e12,
+                  "%s: an integer's bounds must be whole numbers of size at most 1e12", name);
+    for (int i = 0; i < c->candidate_count; i++)
+        GPBO__REQUIRE(c->candidates[i * c->dims + k] == floor(c->candidates[i * c->dims + k]),
+                      "%s must be a whole number in every candidate", name);
+
+    // It could never move if max_step were less than the way from one value to the next.
+    if (high > low) {
+        double step = c->kinds[k] & GPBO_LOG ? log1p(1 / low) / log(high / low) : 1 / (high - low);
+        GPBO__REQUIRE(step <= c->max_step * (1 + 1e-13),
+                      "%s could never change by 1: that takes a max_step of %d%% or more", name,
+                      (int)ceil(100 * step - 1e-9));
+    }
+    return GPBO_OK;
+}
+
+// Check each parameter against its kind. The rest of the config is known to be sound.
+static gpbo_status gpbo__check_kinds(const gpbo_config *c, gpbo_error *error)
+{
+    for (int k = 0; c->kinds && k < c->dims; k++) {
+        char name[GPBO__NAME_SIZE];
+        gpbo__name_parameter(c, k, name);
+        GPBO__REQUIRE(c->kinds[k] >= 0 && c->kinds[k] <= (GPBO_LOG | GPBO_INTEGER),
+                      "%s: its kind is not GPBO_LINEAR, GPBO_LOG or GPBO_INTEGER", name);
+        if (c->kinds[k] & GPBO_LOG)
+            GPBO__TRY(gpbo__check_log(c, k, name, error));
+        if (c->kinds[k] & GPBO_INTEGER)
+            GPBO__TRY(gpbo__check_whole(c, k, name, error));
     }
     return GPBO_OK;
 }
@@ -5024,9 +5556,10 @@ static gpbo_status gpbo__check_config(const gpbo_config *c, gpbo_error *error)
                   of_table);
 
     // Check what the method does use.
-    return paper    ? gpbo__check_prior(&c->prior, c->dims, error)
-           : worlds ? gpbo__check_table(&c->table, c->dims, error)
-                    : GPBO_OK;
+    GPBO__TRY(paper    ? gpbo__check_prior(&c->prior, c->dims, error)
+              : worlds ? gpbo__check_table(&c->table, c->dims, error)
+                       : GPBO_OK);
+    return gpbo__check_kinds(c, error);
 }
 
 /* ==== [create] Creating and destroying a search ==== */
@@ -5072,6 +5605,7 @@ static void gpbo__search_layout(void *object, gpbo__arena *arena)
     s->trials = GPBO__TAKE(arena, gpbo__trial, GPBO_MAX_TRIALS);
     s->params = GPBO__TAKE(arena, double, GPBO_MAX_TRIALS *dims);
     s->points = GPBO__TAKE(arena, double, GPBO_MAX_TRIALS *dims);
+    s->running_points = GPBO__TAKE(arena, double, GPBO_MAX_RUNNING *dims);
 
     // What a model learns from.
     s->chosen = GPBO__TAKE(arena, int, GPBO_MAX_MODELLED);
@@ -5098,22 +5632,23 @@ static void gpbo__search_layout(void *object, gpbo__arena *arena)
     s->solver = gpbo__take_solver(arena, climbing);
 }
 
-// Copy the names and bounds, and choose the unit of each axis.
+// Copy the names, kinds and bounds, and choose the unit of each axis.
 static void gpbo__load_bounds(gpbo_search *s, const gpbo_config *c)
 {
     int rows = gpbo__has_worlds(s) ? c->table.rows : s->rows;
     const double *points = gpbo__has_worlds(s) ? c->table.points : c->prior.points;
     for (int k = 0; k < c->dims; k++) {
         gpbo__name_parameter(c, k, s->names[k]);
+        s->kinds[k] = c->kinds ? c->kinds[k] : GPBO_LINEAR;
         s->low[k] = c->low[k];
         s->high[k] = c->high[k];
         s->top[k] = c->high[k] > c->low[k];
 
         // The unit is the range. A fixed parameter has none, so it takes the reach of the prior's
         // points.
-        double width = c->high[k] - c->low[k];
+        double low = gpbo__warp(s, k, c->low[k]), width = gpbo__warp(s, k, c->high[k]) - low;
         for (int i = 0; i < rows && s->top[k] == 0; i++)
-            width = gpbo__max(width, fabs(points[i * c->dims + k] - c->low[k]));
+            width = gpbo__max(width, fabs(gpbo__warp(s, k, points[i * c->dims + k]) - low));
         s->width[k] = width > 0 ? width : 1;
     }
 }
@@ -5166,6 +5701,38 @@ GPBO_API gpbo_status gpbo_create(const gpbo_config *config, gpbo_search **out, g
 GPBO_API gpbo_constants gpbo_get_constants(const gpbo_search *search)
 {
     return search->worlds->constants;
+}
+
+// The smoothing's weights are each column's alpha, one column after another.
+GPBO_API gpbo_status gpbo_get_smoothing(gpbo_search *search, double *weights, gpbo_error *error)
+{
+    GPBO__REQUIRE(search && weights, "search or weights is NULL");
+    GPBO__REQUIRE(search->config.table.rows > 0, "the search has no table");
+    GPBO__TRY(gpbo__smooth_table(search->worlds, error));
+    const gpbo__multi_gp *table = &search->worlds->table;
+    for (int e = 0; e < table->columns; e++)
+        gpbo__copy(weights + e * table->gp.count, gpbo__column_alpha(table, e), table->gp.count);
+    return GPBO_OK;
+}
+
+// With them and the lengths, the table can be looked up without factoring its K.
+GPBO_API gpbo_status gpbo_set_smoothing(gpbo_search *search, const double *weights,
+                                        gpbo_error *error)
+{
+    GPBO__REQUIRE(search, "search is NULL");
+    GPBO__REQUIRE(search->config.table.rows > 0, "the search has no table");
+    gpbo__multi_gp *table = &search->worlds->table;
+    GPBO__TRY(gpbo__check_array("weights", weights, table->columns, table->gp.count, error));
+
+    // Copy them in, with the padding clear.
+    gpbo__zero(table->alpha, table->gp.factor.size * table->columns);
+    for (int e = 0; e < table->columns; e++)
+        gpbo__copy(gpbo__column_alpha(table, e), weights + e * table->gp.count, table->gp.count);
+    gpbo__apply_constants(search->worlds);
+    gpbo__scale_axes(&table->gp);
+    search->worlds->smoothed = 1;
+    search->fitted = GPBO__STALE;
+    return GPBO_OK;
 }
 
 // Free a search, even one that is only half made.

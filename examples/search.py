@@ -32,7 +32,7 @@ class Config(Structure):
     _fields_ = [("dims", c_int), ("low", Doubles), ("high", Doubles), ("names", c_void_p),
                 ("method", c_int), ("minimize", c_int), ("seed", c_uint64), ("max_step", c_double),
                 ("candidate_count", c_int), ("candidates", Doubles), ("prior", Prior),
-                ("table", Table)]
+                ("table", Table), ("kinds", POINTER(c_int)), ("steady", c_int)]
 
 
 class Result(Structure):
@@ -40,7 +40,7 @@ class Result(Structure):
                 ("sd", c_double), ("expected_gain", c_double), ("observed_params", c_double * 64),
                 ("observed_trial", c_int), ("observed", c_double), ("similar_count", c_int),
                 ("similar_worlds", c_int * 5), ("similar_weights", c_double * 5),
-                ("fell_back", c_int)]
+                ("fell_back", c_int), ("trend", c_double), ("trend_sd", c_double)]
 
 
 class Error(Structure):

@@ -10,8 +10,10 @@
 
 #include "common/facts.h"
 #include "common/fault.h"
+#include "common/sheet.h"
 
 #define TABLE_MAX_PARAMS 64
+#define TABLE_MAX_EXTRAS 128
 #define TABLE_MAX_WORLDS 10000
 #define TABLE_MAX_ROWS 100000
 #define TABLE_MAX_CELLS 10000000
@@ -34,6 +36,25 @@ bool table_read_candidates(const char *path, const char *const *names, int dims,
                            fault *why);
 bool table_parse_candidates(const char *text, size_t size, const char *const *names, int dims,
                             table *out, fault *why);
+
+/* One row of such a list, for a caller who reads further columns itself. */
+typedef struct {
+    const double *setting;
+    const sheet_row *cells;
+    const int *columns; /* where each further column is among the cells, or -1 */
+    const sheet_decimals *decimals;
+} table_row;
+
+typedef struct {
+    const char *const *names; /* of the further columns, which the file need not have */
+    int count;                /* up to TABLE_MAX_EXTRAS */
+    bool (*take)(void *context, const table_row *row, fault *why);
+    void *context;
+} table_visitor;
+
+/* Reads a list of candidates, and hands each row to the visitor. */
+bool table_visit(const char *path, const char *const *names, int dims, const table_visitor *visitor,
+                 fault *why);
 
 /* Puts the parameters in the order of `names`. Fails unless they are the same parameters. */
 bool table_arrange(table *t, const char *const *names, int dims, fault *why);

@@ -16,6 +16,7 @@ typedef struct {
         UNNAMED,
         IGNORED,
         NOTES,
+        EXTRA,
         PARAMETER,
         WORLD
     } kind;
@@ -26,6 +27,8 @@ typedef struct {
     table *out;
     const char *const *wanted; // the candidates' columns, or NULL for a prior table
     int wanted_count;
+    const table_visitor *visitor; // or NULL
+    int extras[TABLE_MAX_EXTRAS]; // where its columns are
 
     int rows_searched;
     int missing; // the index of a wanted name that a near miss for the header lacked
@@ -96,6 +99,13 @@ static bool classify(reader *r, const char *name, bool *seen, column *out, fault
         int index = name_find(name, r->wanted, r->wanted_count);
         *out = (column){index < 0 ? IGNORED : PARAMETER, index};
         repeated = index >= 0 && t->names[index];
+        int extra =
+            index < 0 && r->visitor ? name_find(name, r->visitor->names, r->visitor->count) : -1;
+        if (extra >= 0) {
+            *out = (column){EXTRA, extra};
+            repeated = r->extras[extra] >= 0;
+            r->extras[extra] = (int)(out - r->columns);
+        }
     } else if (name_find(name, notes, sizeof notes / sizeof *notes) >= 0) {
         *out = (column){NOTES, 0};
     } else if (world < 0) {
@@ -196,7 +206,7 @@ static sheet_step survey_row(const sheet_row *row, void *context, fault *why)
         return SHEET_FAILED;
     }
     for (int c = 0; c < row->width; c++)
-        if (holds_numbers(r, c))
+        if (holds_numbers(r, c) || (c < r->width && r->columns[c].kind == EXTRA))
             sheet_weigh_mark(&r->decimals, row, c);
     return SHEET_NEXT;
 }
@@ -238,8 +248,8 @@ static bool read_cells(reader *r, const sheet_row *row, fault *why)
         if (!number_parse_local(row->cells[c], r->decimals.mark, value))
             return reject_cell(r, row, c, why);
     }
-    t->rows++;
-    return true;
+    table_row read = {t->settings + t->rows++ * t->dims, row, r->extras, &r->decimals};
+    return !r->visitor || r->visitor->take(r->visitor->context, &read, why);
 }
 
 static sheet_step read_row(const sheet_row *row, void *context, fault *why)
@@ -266,11 +276,14 @@ static bool read_table(reader *r, const char *text, size_t size, fault *why)
     return sheet_scan(text, size, separator, read_row, r, why);
 }
 
-bool table_parse_candidates(const char *text, size_t size, const char *const *names, int dims,
-                            table *out, fault *why)
+static bool parse(const char *text, size_t size, const char *const *names, int dims,
+                  const table_visitor *visitor, table *out, fault *why)
 {
     *out = (table){0};
-    reader r = {.out = out, .wanted = names, .wanted_count = dims, .missing = -1};
+    reader r = {
+        .out = out, .wanted = names, .wanted_count = dims, .visitor = visitor, .missing = -1};
+    for (int i = 0; i < TABLE_MAX_EXTRAS; i++)
+        r.extras[i] = -1;
     bool ok = read_table(&r, text, size, why);
     free(r.columns);
     if (!ok)
@@ -278,21 +291,42 @@ bool table_parse_candidates(const char *text, size_t size, const char *const *na
     return ok;
 }
 
+bool table_parse_candidates(const char *text, size_t size, const char *const *names, int dims,
+                            table *out, fault *why)
+{
+    return parse(text, size, names, dims, NULL, out, why);
+}
+
 bool table_parse(const char *text, size_t size, table *out, fault *why)
 {
     return table_parse_candidates(text, size, NULL, 0, out, why);
 }
 
-bool table_read_candidates(const char *path, const char *const *names, int dims, table *out,
-                           fault *why)
+static bool read_file(const char *path, const char *const *names, int dims,
+                      const table_visitor *visitor, table *out, fault *why)
 {
     char *text;
     size_t size;
     *out = (table){0};
     if (!file_read(path, TABLE_MAX_BYTES, &text, &size, why))
         return false;
-    bool ok = table_parse_candidates(text, size, names, dims, out, why) || fault_in(why, path);
+    bool ok = parse(text, size, names, dims, visitor, out, why) || fault_in(why, path);
     free(text);
+    return ok;
+}
+
+bool table_read_candidates(const char *path, const char *const *names, int dims, table *out,
+                           fault *why)
+{
+    return read_file(path, names, dims, NULL, out, why);
+}
+
+bool table_visit(const char *path, const char *const *names, int dims, const table_visitor *visitor,
+                 fault *why)
+{
+    table settings;
+    bool ok = read_file(path, names, dims, visitor, &settings, why);
+    table_free(&settings);
     return ok;
 }
 

@@ -1,6 +1,14 @@
 #include "gpbo/commands.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <string.h>
+
+#include "gpbo/describe.h"
+
+enum {
+    QUICKLY_SMOOTHED_ROWS = 400 // with no more, smoothing again is as quick as reading the result
+};
 
 cli_arg study_argument(const char **path)
 {
@@ -45,12 +53,47 @@ void save_study(file_hold *hold, const study *s)
         cli_fail("%s; the study is unchanged", why.message);
 }
 
+// A caller who sees a failure may try again, so say when the change has been made all the same.
+void acknowledge(json_t *result)
+{
+    cli_print_json(result);
+    if (fflush(stdout) != 0)
+        cli_fail("the study is saved, but cannot write to standard output: %s", strerror(errno));
+}
+
+void note_withdrawn(const study *s, const proposal *p)
+{
+    if (p->exists)
+        cli_note(
+            "trial %d, which was pending at %s, is withdrawn; if it has run, tell it with --at",
+            p->number, describe_setting(s, p->params).text);
+}
+
+bool lacks_smoothing(const study *s)
+{
+    return s->method == GPBO_METHOD_WORLDS && s->prior.rows > QUICKLY_SMOOTHED_ROWS &&
+           !s->smoothing;
+}
+
+void forget_constants(study *s)
+{
+    s->constants = (gpbo_constants){.gap = 0};
+    free(s->smoothing);
+    s->smoothing = NULL;
+}
+
 void learn_constants(study *s, method_filter *filter)
 {
     gpbo_search *search;
     fault why;
     cli_check(search_open(s, &search, filter, &why), &why);
     s->constants = gpbo_get_constants(search);
+    if (lacks_smoothing(s)) {
+        gpbo_error error;
+        s->smoothing = cli_alloc((size_t)s->prior.rows * s->prior.worlds, sizeof(double));
+        if (gpbo_get_smoothing(search, s->smoothing, &error) != GPBO_OK)
+            cli_fail("%s", error.message);
+    }
     gpbo_destroy(search);
 }
 

@@ -116,18 +116,14 @@ void command_goal(int argc, char **argv)
     bool table_turned =
         s.prior.rows > 0 && table_minimized != method_table_minimizes(&s.prior, s.minimize);
     bool stale = table_turned || (minimized != s.minimize && s.count > 0);
-    bool withdrawn = stale && s.pending.exists;
+    proposal withdrawn = stale ? study_withdraw(&s, 0) : (proposal){0};
     if (table_turned)
-        s.constants = (gpbo_constants){.gap = 0};
-    s.pending.exists = s.pending.exists && !stale;
+        forget_constants(&s);
     method_filter filter;
     learn_constants(&s, &filter);
     save_study(&hold, &s);
 
     describe_plan(stdout, print_fact, &s, &filter);
-    if (withdrawn)
-        cli_note(
-            "trial %d, which was pending at %s, is withdrawn; if it has run, tell it with --at",
-            s.count + 1, describe_setting(&s, s.pending.params).text);
+    note_withdrawn(&s, &withdrawn);
     study_free(&s);
 }

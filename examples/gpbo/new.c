@@ -1,4 +1,5 @@
-/* gpbo new: gathers the parameters, the table and the candidates, and checks them together. */
+/* gpbo new gathers the parameters, the table and the candidates, and checks them together.
+ * gpbo prior gives a study another table. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,12 +11,30 @@ typedef struct {
     const char *name;
     double low, high;
     int place; // in the user's order
+    int kind;
 } parameter;
 
 typedef struct {
     int count;
     parameter items[STUDY_MAX_DIMS];
 } parameters;
+
+#define MANY_DECADES 1000 // a high bound this many times the low one calls for a log scale
+
+// LO:HI, and then :log, :int or both.
+static void parse_range(parameter *p, const char *text)
+{
+    size_t size = strlen(text) + 1;
+    char *range = memcpy(cli_alloc(size, 1), text, size), *colon = strchr(range, ':');
+    for (char *last; (last = strrchr(range, ':')) != colon; *last = '\0') {
+        int kind = name_find(last + 1, (const char *[]){"log", "int"}, 2);
+        if (kind < 0)
+            cli_misuse("%s: in '%s', only :log or :int may follow the range", p->name, text);
+        p->kind |= kind == 0 ? GPBO_LOG : GPBO_INTEGER;
+    }
+    cli_range(p->name, range, &p->low, &p->high);
+    free(range);
+}
 
 static parameters parse_parameters(const cli_pairs *pairs)
 {
@@ -30,7 +49,7 @@ static parameters parse_parameters(const cli_pairs *pairs)
             cli_misuse("--param: %s", why.message);
         if (strchr(p->name, '='))
             cli_misuse("--param: put a space between one NAME=LO:HI and the next");
-        cli_range(p->name, pairs->values[i], &p->low, &p->high);
+        parse_range(p, pairs->values[i]);
     }
     return given;
 }
@@ -79,7 +98,8 @@ static parameters merge_parameters(const parameters *given, const table *t, cons
             cli_fail("%s has no column '%s'; its parameters are: %s", path, p->name,
                      name_list(t->names, t->dims).text);
         compare_ranges(p, &all.items[d], path);
-        all.items[d] = (parameter){p->name, p->low, p->high, given->count == t->dims ? i : d};
+        all.items[d] =
+            (parameter){p->name, p->low, p->high, given->count == t->dims ? i : d, p->kind};
     }
     return all;
 }
@@ -99,6 +119,7 @@ static void set_parameters(study *s, parameters *all)
         s->names[d] = memcpy(cli_alloc(size, 1), p->name, size);
         s->low[d] = p->low;
         s->high[d] = p->high;
+        s->kinds[d] = p->kind;
         s->shown[p->place] = d;
     }
 }
@@ -150,6 +171,18 @@ static void create_file(const char *path, const study *s)
     cli_check(ok, &why);
 }
 
+// On a linear scale, nine tenths of such a range lie in its top decade.
+static void suggest_log_scales(const study *s)
+{
+    for (int d = 0; d < s->dims; d++)
+        if (!(s->kinds[d] & GPBO_LOG) && s->low[d] > 0 && s->high[d] >= MANY_DECADES * s->low[d])
+            cli_note("%s spans %.0f decades, and the search will hardly try the lower ones. If "
+                     "they matter, start again with --param %s=%s:%s:log%s",
+                     s->names[d], log10(s->high[d] / s->low[d]), s->names[d],
+                     number_format(s->low[d]).text, number_format(s->high[d]).text,
+                     s->kinds[d] & GPBO_INTEGER ? ":int" : "");
+}
+
 static void start_study(const char *path, study *s)
 {
     method_filter filter;
@@ -158,6 +191,7 @@ static void start_study(const char *path, study *s)
 
     describe_plan(stdout, print_fact, s, &filter);
     query_table_goal(path, s);
+    suggest_log_scales(s);
     if (filter.dropped && !filter.kept)
         cli_note("%s", filter.note);
     if (s->max_step < 1)
@@ -173,8 +207,8 @@ void command_new(int argc, char **argv)
     cli_pairs ranges = {0};
     cli_arg args[] = {
         {"STUDY", NULL, "the file to create", .text = &path, .required = true},
-        {"--param", "NAME=LO:HI", "a parameter and its range (default: the table's)",
-         .pairs = &ranges},
+        {"--param", "NAME=LO:HI",
+         "a parameter and its range (default: the table's); add :log or :int", .pairs = &ranges},
         {"--prior", "TABLE.csv", "simulated returns: the parameters, then world_1, world_2, ..",
          .text = &prior},
         {"--method", NULL, "default: worlds with a table, none without", .choice = &method,
@@ -185,6 +219,8 @@ void command_new(int argc, char **argv)
         {"--minimize", NULL,
          "lower values are better; in the table too, unless it is from `upn prior`",
          .on = &s.minimize},
+        {"--steady", NULL, "look for no trend: the system does not change from trial to trial",
+         .on = &s.steady},
         {"--seed", "N", "default 0", .seed = &s.seed},
         {0},
     };
@@ -209,5 +245,60 @@ void command_new(int argc, char **argv)
     if (candidates)
         read_candidates(&s, candidates);
     start_study(path, &s);
+    study_free(&s);
+}
+
+/* ---- gpbo prior ---- */
+
+// The trials hold only for the policy that ran them, and in the study's units.
+static void check_new_table(const study *s, table *t, const char *path)
+{
+    fault why;
+    const char *old = s->prior.facts.policy, *found = t->facts.policy;
+    if (*old && *found && strcmp(old, found) != 0)
+        cli_fail("%s was made with policy %s, but the study's trials are of policy %s; start a new "
+                 "study for it",
+                 path, found, old);
+    cli_check(table_arrange(t, s->names, s->dims, &why) || fault_in(&why, path), &why);
+    parameters listed = table_parameters(t, path);
+    for (int d = 0; d < s->dims; d++)
+        compare_ranges(&(parameter){s->names[d], s->low[d], s->high[d], d, s->kinds[d]},
+                       &listed.items[d], path);
+}
+
+void command_prior(int argc, char **argv)
+{
+    static study s;
+    const char *path = NULL, *table_path = NULL;
+    cli_arg args[] = {
+        study_argument(&path),
+        {"TABLE.csv", NULL, "simulated returns, over the study's parameters", .text = &table_path,
+         .required = true},
+        {0},
+    };
+    cli_parse(argc, argv, args);
+
+    static table t;
+    file_hold hold;
+    fault why;
+    cli_check(table_read(table_path, &t, &why), &why);
+    lock_study(path, &hold, &s);
+    check_new_table(&s, &t, table_path);
+
+    // Swap the tables, and drop all that rested on the old one.
+    table_free(&s.prior);
+    s.prior = t;
+    s.method = s.method == GPBO_METHOD_NONE ? method_default(&t) : s.method;
+    s.goal_confirmed = false;
+    proposal withdrawn = study_withdraw(&s, 0);
+    method_filter filter;
+    forget_constants(&s);
+    learn_constants(&s, &filter);
+    save_study(&hold, &s);
+
+    describe_plan(stdout, print_fact, &s, &filter);
+    note_withdrawn(&s, &withdrawn);
+    query_table_goal(path, &s);
+    query_goal(path, &s);
     study_free(&s);
 }

@@ -17,14 +17,21 @@ typedef struct {
     double x[GPBO_MAX_TRIALS], y[GPBO_MAX_TRIALS];
 } marks;
 
-// x is parameter `d`, or the trial's number if `d` is negative.
-static void gather(const study *s, trial_outcome outcome, int d, marks *out)
+// Where a value of parameter `d` lies along its chart.
+static double along(const study *s, int d, double value)
+{
+    return s->kinds[d] & GPBO_LOG ? log10(value) : value;
+}
+
+// x is parameter `d`, or the trial's place in the order told if `d` is negative. y is its value,
+// carried on to the next trial by `trend`.
+static void gather(const study *s, trial_outcome outcome, int d, double trend, marks *out)
 {
     out->count = 0;
     for (int i = 0; i < s->count; i++)
         if (s->trials[i].outcome == outcome) {
-            out->x[out->count] = d < 0 ? i + 1 : s->trials[i].params[d];
-            out->y[out->count++] = s->trials[i].value;
+            out->x[out->count] = d < 0 ? i + 1 : along(s, d, s->trials[i].params[d]);
+            out->y[out->count++] = s->trials[i].value + trend * (s->count - i);
         }
 }
 
@@ -40,10 +47,10 @@ static int ascending(const void *a, const void *b)
 
 // The span of the values, less any wild ones on the bad side, which would flatten the rest.
 // Returns whether there were some.
-static bool tame_span(const study *s, double *low, double *high)
+static bool tame_span(const study *s, double trend, double *low, double *high)
 {
     static marks values;
-    gather(s, TRIAL_VALUE, -1, &values);
+    gather(s, TRIAL_VALUE, -1, trend, &values);
     qsort(values.y, values.count, sizeof *values.y, ascending);
     const double *first = values.y, *last = values.y + values.count - 1;
     double median = values.y[(values.count - s->minimize) / 2];
@@ -66,16 +73,17 @@ static plot_axis value_axis(double low, double high)
 static void write_history(FILE *out, const study *s)
 {
     static marks values, crashes, record;
-    gather(s, TRIAL_VALUE, -1, &values);
-    gather(s, TRIAL_CRASHED, -1, &crashes);
+    gather(s, TRIAL_VALUE, -1, 0, &values);
+    gather(s, TRIAL_CRASHED, -1, 0, &crashes);
     record = values;
     for (int i = 1; i < record.count; i++)
         record.y[i] = (s->minimize ? fmin : fmax)(record.y[i], record.y[i - 1]);
 
     double low, high;
-    bool wild = tame_span(s, &low, &high);
-    plot_frame frame = {.x = {.label = "Trial", .low = 0.5, .high = s->count + 0.5, .whole = 1},
-                        .y = value_axis(low, high)};
+    bool wild = tame_span(s, 0, &low, &high);
+    plot_frame frame = {
+        .x = {.label = "Trial, in the order told", .low = 0.5, .high = s->count + 0.5, .whole = 1},
+        .y = value_axis(low, high)};
     plot_series series[] = {
         series_of(&crashes, PLOT_MARK, PAGE_RED, "Crashed"),
         series_of(&record, PLOT_LINE, PAGE_GREY, "Best so far"),
@@ -97,10 +105,12 @@ typedef struct {
 static void cut_slice(const study *s, const analysis *a, int d, slice *out)
 {
     double params[STUDY_MAX_DIMS], sd;
+    double low = along(s, d, s->low[d]), high = along(s, d, s->high[d]);
     memcpy(params, a->best.params, sizeof params);
     for (int i = 0; i < SLICE_POINTS; i++) {
         gpbo_error error;
-        out->x[i] = params[d] = s->low[d] + (s->high[d] - s->low[d]) * i / (SLICE_POINTS - 1);
+        out->x[i] = low + (high - low) * i / (SLICE_POINTS - 1);
+        params[d] = s->kinds[d] & GPBO_LOG ? pow(10, out->x[i]) : out->x[i];
         if (gpbo_predict(a->search, params, &out->mean[i], &sd, &error) != GPBO_OK)
             cli_fail("%s", error.message);
         double reach = method_can_tell(sd) ? 2 * sd : 0;
@@ -113,18 +123,22 @@ static void write_slice(FILE *out, const study *s, int d, const slice *cut, cons
                         plot_axis values_axis)
 {
     static marks values, crashes;
-    gather(s, TRIAL_VALUE, d, &values);
-    gather(s, TRIAL_CRASHED, d, &crashes);
+    gather(s, TRIAL_VALUE, d, a->best.trend, &values);
+    gather(s, TRIAL_CRASHED, d, 0, &crashes);
     for (int i = 0; i < crashes.count; i++)
         crashes.y[i] = s->minimize ? values_axis.high : values_axis.low;
 
-    plot_frame frame = {.x = {.label = s->names[d], .low = s->low[d], .high = s->high[d]},
+    setting_text label = {""};
+    describe_add(&label, "%s%s", s->kinds[d] & GPBO_LOG ? "log₁₀ of " : "", s->names[d]);
+    double recommended = along(s, d, a->best.params[d]);
+    plot_frame frame = {.x = {label.text, cut->x[0], cut->x[SLICE_POINTS - 1],
+                              .whole = s->kinds[d] == GPBO_INTEGER},
                         .y = values_axis,
                         .height = 170};
     plot_series series[] = {
         {PLOT_BAND, PAGE_BLUE, NULL, SLICE_POINTS, .x = cut->x, .low = cut->low, .high = cut->high},
         {PLOT_LINE, PAGE_BLUE, NULL, SLICE_POINTS, .x = cut->x, .y = cut->mean},
-        {PLOT_MARK, PAGE_GREEN, NULL, 1, .x = &a->best.params[d]},
+        {PLOT_MARK, PAGE_GREEN, NULL, 1, .x = &recommended},
         series_of(&values, PLOT_RINGS, PAGE_INK, NULL),
         series_of(&crashes, PLOT_POINTS, PAGE_RED, NULL),
     };
@@ -138,7 +152,7 @@ static void write_slices(FILE *out, const study *s, const analysis *a)
 {
     static slice cuts[STUDY_MAX_DIMS];
     double low, high;
-    tame_span(s, &low, &high);
+    tame_span(s, a->best.trend, &low, &high);
     for (int d = 0; d < s->dims; d++) {
         cut_slice(s, a, d, &cuts[d]);
         for (int i = 0; i < SLICE_POINTS; i++) {
@@ -152,11 +166,12 @@ static void write_slices(FILE *out, const study *s, const analysis *a)
         "<h2>The model, one parameter at a time</h2>\n<p class=\"note\">Each chart varies one "
         "parameter and holds the others at the recommended setting (green). The line is the "
         "predicted value, %s. Rings are trials and "
-        "red dots are crashes; they may have run at other values of the other parameters.</p>\n"
+        "red dots are crashes; they may have run at other values of the other parameters.%s</p>\n"
         "<div class=\"grid\" style=\"margin-top:14px\">\n",
         method_can_tell(a->best.sd)
             ? "and the band two standard deviations each way"
-            : "and there are too few values yet to tell how far off it may be");
+            : "and there are too few values yet to tell how far off it may be",
+        a->best.trend != 0 ? " Each ring is moved by the trend, to what it would return now." : "");
     for (int i = 0; i < s->dims; i++) {
         int d = s->shown[i];
         if (s->low[d] < s->high[d])
@@ -165,10 +180,10 @@ static void write_slices(FILE *out, const study *s, const analysis *a)
     fputs("</div>\n", out);
 }
 
-static void write_row(FILE *out, const study *s, int index, const double *params,
+static void write_row(FILE *out, const study *s, int number, const double *params,
                       const char *outcome)
 {
-    page_printf(out, "<tr><td>%d", index + 1);
+    page_printf(out, "<tr><td>%d", number);
     for (int i = 0; i < s->dims; i++)
         page_printf(out, "<td>%s", describe_param(s, s->shown[i], params[s->shown[i]]).text);
     page_printf(out, "<td>%s\n", outcome);
@@ -181,9 +196,10 @@ static void write_trials(FILE *out, const study *s)
         page_printf(out, "<th>%s", s->names[s->shown[i]]);
     fputs("<th>Value\n", out);
     for (int i = 0; i < s->count; i++)
-        write_row(out, s, i, s->trials[i].params, describe_outcome(&s->trials[i]).text);
-    if (s->pending.exists)
-        write_row(out, s, s->count, s->pending.params, "pending");
+        write_row(out, s, s->trials[i].number, s->trials[i].params,
+                  describe_outcome(&s->trials[i]).text);
+    for (int i = 0; i < s->pending_count; i++)
+        write_row(out, s, s->pending[i].number, s->pending[i].params, "pending");
     fputs("</table></div>\n", out);
 }
 

@@ -17,8 +17,7 @@ void command_best(int argc, char **argv)
     if (!a.has_best)
         cli_fail("%s", a.no_best.message);
     cli_print_json(json_best(&s, &a.best));
-    if (a.best.fell_back)
-        cli_note(FALL_BACK_WORDS);
+    note_findings(&a);
     query_goal(path, &s);
     study_free(&s);
 }
@@ -39,9 +38,9 @@ static void print_cell(const char *text, const char *heading)
     printf("%s%*s", text, 2 + (padding > 0 ? padding : 0), "");
 }
 
-static void print_row(const study *s, int index, const double *params, const char *outcome)
+static void print_row(const study *s, int number, const double *params, const char *outcome)
 {
-    printf("%5d  ", index + 1);
+    printf("%5d  ", number);
     for (int i = 0; i < s->dims; i++) {
         int d = s->shown[i];
         print_cell(describe_param(s, d, params[d]).text, s->names[d]);
@@ -56,9 +55,10 @@ static void print_trials(const study *s)
         print_cell(s->names[s->shown[i]], s->names[s->shown[i]]);
     puts("value");
     for (int i = 0; i < s->count; i++)
-        print_row(s, i, s->trials[i].params, describe_outcome(&s->trials[i]).text);
-    if (s->pending.exists)
-        print_row(s, s->count, s->pending.params, "pending");
+        print_row(s, s->trials[i].number, s->trials[i].params,
+                  describe_outcome(&s->trials[i]).text);
+    for (int i = 0; i < s->pending_count; i++)
+        print_row(s, s->pending[i].number, s->pending[i].params, "pending");
 }
 
 // The trials come first, so that they can be had even if the model fails.
@@ -78,9 +78,11 @@ static void show_json(const study *s)
 {
     json_t *trials = json_array();
     for (int i = 0; i < s->count; i++)
-        if (json_array_append_new(trials, json_trial(s, i)) != 0)
+        if (json_array_append_new(trials, json_trial(s, &s->trials[i])) != 0)
             cli_fail("out of memory");
-    cli_print_json(json_pack("{s:o, s:o}", "trials", trials, "pending", json_pending(s)));
+    cli_print_json(json_pack("{s:o, s:o, s:o*}", "trials", trials, "pending", json_pending(s),
+                             "all_pending",
+                             s->pending_count > 1 ? json_proposals(s, 0, s->pending_count) : NULL));
 }
 
 void command_show(int argc, char **argv)

@@ -9,6 +9,8 @@ static gpbo_config plain_config(const study *s)
 {
     gpbo_config config = gpbo_default_config(s->dims, s->low, s->high);
     config.names = s->names;
+    config.kinds = s->kinds;
+    config.steady = s->steady;
     config.minimize = s->minimize;
     config.seed = s->seed;
     config.max_step = s->max_step;
@@ -34,8 +36,10 @@ bool search_open(const study *s, gpbo_search **out, method_filter *filter, fault
     config.table.constants = s->constants.gap != 0 ? &s->constants : NULL;
     gpbo_error error;
     *out = NULL;
-    bool ok = method_configure(&config, s->method, &s->prior, filter, why) &&
-              succeeded(gpbo_create(&config, out, &error), &error, why);
+    bool ok =
+        method_configure(&config, s->method, &s->prior, filter, why) &&
+        succeeded(gpbo_create(&config, out, &error), &error, why) &&
+        (!s->smoothing || succeeded(gpbo_set_smoothing(*out, s->smoothing, &error), &error, why));
     method_release(filter);
 
     for (int i = 0; ok && i < s->count; i++)

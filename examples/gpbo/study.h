@@ -29,15 +29,20 @@ table_goal goal_of(int index);
 /* A setting that `ask` gave out. */
 typedef struct {
     bool exists;
+    int number;  /* of its trial, from 1 */
+    bool shared; /* it was given out beside others, so several systems are at work */
     double params[STUDY_MAX_DIMS];
 } proposal;
 
+/* Trials are kept in the order told, which need not be that of their numbers. */
 typedef struct {
+    int number;
     double params[STUDY_MAX_DIMS]; /* what really ran */
     trial_outcome outcome;
     double value, sd;
     bool has_sd;
-    proposal asked; /* what was pending when it was told, for `undo` to bring back */
+    proposal asked; /* the pending trial that it closed, for `undo` to bring back */
+    bool joined;    /* it came from the same file as the trial before it */
 } trial;
 
 /* The parameters are sorted by name, so that the order of a table's columns cannot change the
@@ -46,23 +51,48 @@ typedef struct {
     int dims;
     const char *names[STUDY_MAX_DIMS];
     double low[STUDY_MAX_DIMS], high[STUDY_MAX_DIMS];
+    int kinds[STUDY_MAX_DIMS]; /* as in gpbo_config */
     int shown[STUDY_MAX_DIMS];
 
     gpbo_method method;
     bool minimize;
     bool goal_confirmed; /* by `gpbo goal`, so that values of the other sign raise no doubt */
+    bool steady;         /* look for no trend */
     uint64_t seed;
     double max_step;
-    table prior,
-        candidates; /* with no rows if there is none; of its facts, the goal and physics are kept */
+    table prior, candidates;  /* with no rows if there is none. A table's ranges are not kept */
     gpbo_constants constants; /* what `worlds` learned from the prior; all zero until then */
+    double *smoothing;        /* and from a large one, [rows x worlds]; or NULL */
 
     int count;
     trial *trials;
-    proposal pending;
+    int pending_count;
+    proposal pending[GPBO_MAX_RUNNING]; /* in order of number */
 } study;
 
+/* The number for a new trial, which follows all those told or pending. */
+int study_next_number(const study *s);
+
+/* The trial told under that number, or NULL. */
+trial *study_find(const study *s, int number);
+
+/* Records a trial. It closes the pending one in `t->asked`, and takes its number, if there is one. */
 bool study_add(study *s, const trial *t, fault *why);
+
+/* Makes a trial pending. */
+bool study_add_pending(study *s, const proposal *p, fault *why);
+
+/* Withdraws a pending trial whose number is above `after`, and returns it. Shared ones stay, since
+ * other systems are running them. */
+proposal study_withdraw(study *s, int after);
+
+/* How far apart two values of parameter `d` are, as a share of its range. */
+double study_apart(const study *s, int d, double a, double b);
+
+/* The pending trial that is clearly the nearest to a setting, and within `reach` of each range; or
+ * NULL. */
+const proposal *study_match(const study *s, const double *params, double reach);
+
 void study_free(study *s);
 
 /* To and from the bytes of a file. The caller frees `bytes`. A failed parse leaves nothing to free. */
