@@ -727,6 +727,10 @@ typedef struct {         /* NOLINT(clang-analyzer-optin.performance.Padding): gr
        already shows the control that came next. */
     int revision;
 
+    /* Unless this is NULL, envs_create writes the model there as one file of MJCF, with a URDF's
+       motors and before any change. Look at the file to learn whether that worked. */
+    const char *save_path;
+
     envs_callbacks callbacks;
 } envs_config;
 
@@ -1008,6 +1012,12 @@ ENVS_API int envs_is_too_fast(const void *instance);
    instances, and must not be written. Once either is asked for, the instance is a little slower. */
 ENVS_API struct mjModel_ *envs_model(void *instance);
 ENVS_API struct mjData_ *envs_data(void *instance);
+
+/* What an episode has besides its mjModel. The first is a model of which only npair and the pair_
+   arrays may be read: the contacts that have properties of their own. The second is the seconds by
+   which a control is late (ENVS_ACTION_DELAY) or lags (ENVS_LAG), beyond what the model says. */
+ENVS_API const struct mjModel_ *envs_episode_pairs(const void *instance);
+ENVS_API double envs_episode_lateness(const void *instance, envs_kind kind, int control);
 
 /* A geom in world coordinates, z up. Other shapes than spheres and capsules are only roughly so. */
 typedef struct {
@@ -6485,6 +6495,7 @@ ENVS_API simprior_env envs_episodic(envs_task *task)
 typedef struct {
     const char *name; // of the file
     const char *xml;  // the text to use in place of the file's, or NULL
+    const char *save; // the config's save_path
     mjVFS files;      // 2 MB in MuJoCo 2, so not for the stack
     mjModel *model;
     int is_urdf;
@@ -6857,6 +6868,18 @@ static void envs__drop_shortcuts(envs__compile_job *job)
     memset(job->model->site_sameframe, 0, (size_t)job->model->nsite);
 }
 
+// Writes the job's model as MJCF.
+static void envs__save_model(envs__compile_job *job)
+{
+#if ENVS__SINCE(3, 2, 0)
+    if (job->spec) {
+        mj_saveXML(job->spec, job->save, job->message, ENVS__MESSAGE_SIZE);
+        return;
+    }
+#endif
+    mj_saveLastXML(job->save, NULL, job->message, ENVS__MESSAGE_SIZE);
+}
+
 // Compiles the job's model, by whatever that takes. It runs under a guard.
 static void envs__load(void *argument)
 {
@@ -6871,6 +6894,8 @@ static void envs__load(void *argument)
         mj_deleteModel(job->model);
         job->model = NULL;
     }
+    if (job->model && job->save)
+        envs__save_model(job);
     if (job->model && job->moves_centres)
         envs__drop_shortcuts(job);
 }
@@ -6882,6 +6907,7 @@ static envs_status envs__load_model(envs_task *task, const char *xml, envs_error
     if (!job)
         return ENVS__NO_MEMORY(error);
     job->xml = xml;
+    job->save = task->config.save_path;
     job->name = xml ? "envs_model.xml" : task->config.path;
     for (int i = 0; i < envs__listed_changes(&task->config); i++)
         job->moves_centres |= envs__change_at(&task->config, i).kind == ENVS_COM;
@@ -9596,6 +9622,24 @@ ENVS_API double envs_share(const void *handle, int index)
 ENVS_API double envs_forfeit(const void *instance)
 {
     return envs_ending(instance) ? ((const envs__instance *)instance)->forfeit : 0;
+}
+
+ENVS_API const mjModel *envs_episode_pairs(const void *handle)
+{
+    const envs__instance *instance = (const envs__instance *)handle;
+    return instance->pairs.npair > instance->model->npair ? &instance->pairs : instance->model;
+}
+
+ENVS_API double envs_episode_lateness(const void *handle, envs_kind kind, int control)
+{
+    const envs__instance *instance = (const envs__instance *)handle;
+    const envs_task *task = instance->task;
+    if (control < 0 || control >= task->nominal->nu)
+        return 0;
+    if (kind == ENVS_LAG)
+        return envs__changed(&instance->physics, ENVS_LAG, control, 0);
+    double own = envs__own_control_path(task->nominal, control, task->config.revision).delay;
+    return kind == ENVS_ACTION_DELAY ? instance->sent.paths[control].delay - own : 0;
 }
 
 ENVS_API const char *envs_ending(const void *instance)
