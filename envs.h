@@ -213,7 +213,18 @@
    is lower. An episode that a callback ends forfeits nothing, so it can be a success.
 
    So large a charge ranks a fall below carrying on, but would drown what a learner has to learn.
-   Give upn.h `config.forfeit = envs_forfeit`, and it scales the charge to its own horizon.
+   Given envs_forfeit, as by ENVS_AID_TRAINING, upn.h scales the charge to its own horizon.
+
+   TRAINING IN LESS TIME
+
+   Most models have shorter steps, and a more careful solver, than learning needs. envs_find_coarse
+   finds cheaper models whose error is smaller than the spread of the task's worlds. upn.h trains on
+   the cheapest that its policy does as well on, and finishes on the true one. One line asks for
+   that, for the forfeit, and for all that a critic may see:
+
+       ENVS_AID_TRAINING(&ppo_config, task);
+
+   An instance runs the true model unless envs_coarsen says otherwise.
 
    BOWLING AND BASKETBALL
 
@@ -348,6 +359,8 @@
    [overlaps]       which of two changes of one thing holds
    [survey]         what a new task learns by trying its model
    [create]         making a task, stage by stage
+   [coarse]         cheaper models to train on
+   [ladder]         finding which of those are near enough
    [labels]         what a task tells of itself
    [accounts]       an instance's commands, and what its last step came to
    [drawing]        an instance's geoms as plain numbers
@@ -1001,6 +1014,34 @@ ENVS_API void envs_critic_observe(void *instance, float *values);
    and clipped. Call it before envs_critic_observe, which works in the same memory. */
 ENVS_API void envs_observed_inputs(const void *instance, double *values);
 
+/* Finds the task's coarse models, if it has not yet, and returns how many there are; or -1 without
+   memory. They are levels 1 and up, each cheaper than the last. No other thread may be using the
+   task meanwhile. The answer depends on the config alone. */
+ENVS_API int envs_find_coarse(envs_task *task);
+
+/* What one level is. Level 0 is the true model, and past the last the frame_skip is 0. Each coarse
+   one also starts its solver cold, and stops it sooner. */
+typedef struct {
+    int frame_skip;
+    double timestep;
+    const char *integrator;
+    int plain_contacts; /* their cones are pyramids, with no friction against spinning or rolling */
+    double error;       /* in its motion, as a share of the spread between the task's worlds */
+} envs_level;
+
+ENVS_API envs_level envs_describe_level(const envs_task *task, int level);
+
+/* Moves an instance to the nearest level that there is. If that is a change, it needs a reset, and
+   any edits through envs_model are lost. */
+ENVS_API void envs_coarsen(void *instance, int level);
+
+/* Gives a upn_ppo_config all the help that a task has for a learner. */
+#define ENVS_AID_TRAINING(to, task)                                                                \
+    ((to)->critic_inputs = envs_critic_inputs(task),                                               \
+     (to)->critic_observe = (to)->critic_inputs > 0 ? envs_critic_observe : NULL,                  \
+     (to)->forfeit = envs_forfeit, (to)->coarse_levels = envs_find_coarse(task),                   \
+     (to)->coarsen = envs_coarsen)
+
 /* Why an instance's episode has diverged, or NULL if it has not. */
 ENVS_API const char *envs_failure(const void *instance);
 
@@ -1268,6 +1309,7 @@ typedef struct envs__part_state envs__part_state;
 typedef struct envs__push envs__push;
 typedef struct envs__start envs__start;
 typedef struct envs__text envs__text;
+typedef struct envs__level envs__level;
 typedef struct envs__output_name envs__output_name;
 
 // The numbers from lo to hi.
@@ -1351,6 +1393,9 @@ struct envs_task {
     int sensed_rows, sent_rows; // of history, for the longest delays
     envs__needs needs;
     int reads_contacts, reads_forces;
+    const envs_task *exact; // itself, unless it is one of that task's levels: see [coarse]
+    envs__level *levels;    // or NULL until they are looked for
+    int level_count;
 };
 
 // The physics of one episode: each of the task's changes, with a value in physical units.
@@ -4865,6 +4910,7 @@ static envs_status envs__bind_ranges(envs_task *task, envs_error *error)
 struct envs__drive {
     double shift;             // of a servo's target, by its encoders' offsets
     double lag_keeps;         // the share of its distance from the control that `lagged` keeps
+    double lag_shows;         // that share, as the actuator feels it over the whole step
     double lagged;            // the control, after a first-order lag
     double top_speed;         // or 0 for none
     envs__span force, torque; // at rest: the actuator's own limit, and its joint's
@@ -5069,7 +5115,13 @@ static void envs__set_drive(envs__instance *instance, int control)
     const mjModel *own = task->nominal;
     envs__drive *drive = &instance->drives[control];
     double lag = envs__changed(&instance->physics, ENVS_LAG, control, 0);
-    drive->lag_keeps = lag > 0 ? exp(-own->opt.timestep / lag) : 0;
+    drive->lag_shows = drive->lag_keeps = lag > 0 ? exp(-own->opt.timestep / lag) : 0;
+
+    // A coarse step gives the mean of what the true steps within it would.
+    double steps = own->opt.timestep / task->exact->nominal->opt.timestep;
+    if (lag > 0 && steps > 1)
+        drive->lag_shows =
+            (1 - drive->lag_keeps) / (steps * expm1(own->opt.timestep / steps / lag));
 
     double slope = envs__set_point_of(task, control).slope;
     if (slope == 0 || !envs__uses(task, ENVS_ENCODER_OFFSET))
@@ -5121,8 +5173,9 @@ static double envs__drive_control(envs__instance *instance, int control, double 
         envs__write_limits(instance, actuator, envs__clamp(1 + share, 0, 1),
                            envs__clamp(1 - share, 0, 1));
     }
-    drive->lagged = value + drive->lag_keeps * (drive->lagged - value);
-    return drive->lagged + drive->shift;
+    double behind = drive->lagged - value;
+    drive->lagged = value + drive->lag_keeps * behind;
+    return value + drive->lag_shows * behind + drive->shift;
 }
 
 /* ==== [motor] A DC motor under a position loop =============================================== */
@@ -5729,7 +5782,7 @@ static void envs__fill_pair_list(mjModel *pairs, const mjModel *model, const mjM
                                  const envs__pair_candidate *candidates, int count)
 {
     int row = 0;
-    pairs->opt = model->opt;
+    pairs->opt = own->opt;
     for (const envs__pair_candidate *candidate = candidates; candidate < candidates + count;
          candidate++, row++) {
         // One of the model's own pairs is copied as it is.
@@ -5981,20 +6034,23 @@ static void envs__derive_constants(envs__instance *instance)
     }
 }
 
+static void envs__suit_long_step(envs__instance *instance); // from [coarse]
+
 // Writes the episode's physics into the instance's model.
 static void envs__set_physics(envs__instance *instance)
 {
     const envs_task *task = instance->task;
     const envs__physics *physics = &instance->physics;
-    const mjModel *own = task->nominal;
+    const mjModel *own = task->exact->nominal;
     mjModel *model = instance->model;
+    int has_long_step = task->nominal->opt.timestep > own->opt.timestep;
 
     // Delays, noise and pushes are kept beside the model.
     envs__set_paths(instance);
     envs__set_pushes(instance);
 
-    // Take back what the motors added to their joints' inertia in the last episode.
-    if (task->has_motor)
+    // Take back what the motors, or a long step, added to the joints' inertia in the last episode.
+    if (task->has_motor || has_long_step)
         mju_copy(model->dof_armature, own->dof_armature, (int)model->nv);
 
     // Bodies, joints and tendons; then actuators and the slope.
@@ -6021,6 +6077,9 @@ static void envs__set_physics(envs__instance *instance)
     if (task->candidate_count > 0)
         envs__fill_pair_list(&instance->pairs, model, own, physics, task->candidates,
                              task->candidate_count);
+
+    if (has_long_step)
+        envs__suit_long_step(instance);
 
     // Last, the solver's constants, which depend on all of those.
     envs__derive_constants(instance);
@@ -6169,6 +6228,7 @@ static int envs__guarded(void (*work)(void *), void *argument, char message[ENVS
 /* ==== [divergence] Noticing that a simulation has broken down ================================ */
 
 static const char envs__too_fast[] = "a joint is faster than max_speed";
+static const char envs__unstarted[] = "no episode has been started";
 
 // Puts the state back to the keyframe, at time 0.
 static void envs__reset_data(envs__instance *instance)
@@ -6354,7 +6414,8 @@ static void envs__close(void *handle)
 // since [signals] delays them.
 static void envs__take_model(envs__instance *instance)
 {
-    envs__copy_model(instance->task->nominal, (char *)instance->model);
+    envs__copy_model(instance->task->exact->nominal, (char *)instance->model);
+    instance->model->opt = instance->task->nominal->opt;
     envs__disable_own_delays(instance->model, instance->task->config.revision);
     envs__choose_sensors(instance);
 }
@@ -6451,7 +6512,7 @@ static void *envs__open(void *user)
     instance->physics.changes = task->changes;
     instance->physics.count = task->change_count;
     instance->held_change = -1;
-    instance->failure = "no episode has been started";
+    instance->failure = envs__unstarted;
 
     // MuJoCo allocates the data, and raises an error if it cannot.
     envs__take_model(instance);
@@ -9238,6 +9299,15 @@ static void envs__find_references(envs_task *task, envs__instance *instance)
             c->reference[i] = (float)lround(1024 * envs__read(instance, c->reading, i)) / 1024;
 }
 
+// Draws the next of a run of random actions. Each control lasts about eight steps, and `reach` is
+// the most that it may be.
+static void envs__act_at_random(float *action, int count, int age, double reach, uint64_t *random)
+{
+    for (int i = 0; i < count; i++)
+        if (age == 0 || envs__uniform(random) > 0.75)
+            action[i] = (float)(reach * envs__uniform(random));
+}
+
 // The lowest reward of a step under random actions. `obs` has room for an observation and then an
 // action.
 static double envs__find_worst_reward(envs__instance *instance, float *obs)
@@ -9250,10 +9320,8 @@ static double envs__find_worst_reward(envs__instance *instance, float *obs)
         if (age == 0)
             envs__reset(instance, NULL, (uint64_t)step, obs);
 
-        // Each control lasts about eight steps, and a third of them are at an end of their range.
-        for (int i = 0; i < task->nominal->nu; i++)
-            if (age == 0 || envs__uniform(&random) > 0.75)
-                action[i] = (float)(1.5 * envs__uniform(&random));
+        // A third of the controls are at an end of their range.
+        envs__act_at_random(action, (int)task->nominal->nu, age, 1.5, &random);
 
         // Take the step, and keep the lowest reward.
         int running = envs__step(instance, action, obs, &reward) == SIMPRIOR_RUNNING;
@@ -9280,6 +9348,7 @@ static envs_status envs__survey(envs_task *task, envs_error *error)
     unchanged.change_count = unchanged.config.param_count = unchanged.config.forfeits = 0;
     unchanged.config.worlds.count = 0;
     unchanged.kinds = 0;
+    unchanged.exact = &unchanged;
     envs__instance *instance = (envs__instance *)envs__open(&unchanged);
     float *obs = ENVS__NEW(float, envs__obs_dim(task) + task->nominal->nu);
     envs_status status =
@@ -9322,6 +9391,7 @@ ENVS_API envs_status envs_create(const envs_config *config, envs_task **out, env
     if (!task)
         return ENVS__NO_MEMORY(error);
     task->config = *config;
+    task->exact = task;
     envs__count_tasks(+1);
 
     // Load the model, and then run each stage, which builds on those before it.
@@ -9366,6 +9436,7 @@ ENVS_API void envs_destroy(envs_task *task)
         envs__release(task->changes[i].covers);
     envs__release(task->changes);
     envs__release(task->worlds);
+    envs__release(task->levels);
     envs__release(task->candidates);
     envs__release(task->channels);
     envs__release(task->mixing);
@@ -9389,6 +9460,329 @@ ENVS_API void envs_destroy(envs_task *task)
     mj_deleteModel(task->nominal);
     ENVS_FREE(task);
     envs__count_tasks(-1);
+}
+
+/* ==== [coarse] Cheaper models to train on ===================================================== */
+
+// A level is the task over again with other options for MuJoCo, and fewer physics steps to an
+// action. It shares all the task's arrays. Delays, lags, pushes and commands are all in seconds, so
+// they keep their meaning.
+struct envs__level {
+    envs_task task;
+    mjModel nominal;
+    int plain_contacts;
+    double error;
+};
+
+// Whether a force that falls with speed comes from more than a joint's damping, which is all that
+// Euler's method keeps stable at any step.
+static int envs__has_stiff_damping(const envs_task *task)
+{
+    const mjModel *model = task->nominal;
+    int has = model->opt.density > 0 || model->opt.viscosity > 0 ||
+              (envs__uses(task, ENVS_KD) && !task->has_motor);
+    for (int i = 0; i < envs__actuator_count(model); i++)
+        has |= model->actuator_biasprm[mjNBIAS * i + 2] != 0 ||
+               model->actuator_gainprm[mjNGAIN * i + 2] != 0;
+    for (int i = 0; i < model->ntendon; i++)
+        has |= model->tendon_damping[i] > 0;
+    return has;
+}
+
+// Makes a level of a task.
+static void envs__make_level(envs__level *level, const envs_task *task, int frame_skip,
+                             int plain_contacts)
+{
+    level->task = *task;
+    level->nominal = *task->nominal;
+    level->plain_contacts = plain_contacts;
+    level->task.nominal = &level->nominal;
+    level->task.config.frame_skip = frame_skip;
+
+    // An action lasts as long as it did. RK4 costs four steps, so it gives way to a method of one.
+    mjOption *options = &level->nominal.opt;
+    int is_longer = frame_skip < task->config.frame_skip;
+    if (is_longer)
+        options->timestep = envs_step_seconds(task) / frame_skip;
+    if (options->integrator == mjINT_RK4 || (is_longer && options->integrator == mjINT_EULER)) {
+        int implicit = mjINT_IMPLICIT + ENVS__SINCE(2, 3, 3); // and since then, mjINT_IMPLICITFAST
+        options->integrator = envs__has_stiff_damping(task) ? implicit : (int)mjINT_EULER;
+    }
+
+    // The solver stops sooner. Newton's method is faster from cold, if it has the iterations.
+    options->tolerance = fmax(options->tolerance, 1e-3);
+    if (options->solver == mjSOL_NEWTON && options->iterations >= 10)
+        options->disableflags |= mjDSBL_WARMSTART;
+#if ENVS__SINCE(3, 3, 6)
+    if (task->nominal->ntree == 1)
+        options->disableflags |= mjDSBL_ISLAND;
+#endif
+
+    // An elliptic cone, and a second solver against slipping, can cost more than all the rest.
+    if (plain_contacts) {
+        options->cone = mjCONE_PYRAMIDAL;
+        options->noslip_iterations = 0;
+    }
+}
+
+// Whether plain contacts would differ from a model's own.
+static int envs__has_costly_contacts(const mjModel *model)
+{
+    int has = model->opt.cone == mjCONE_ELLIPTIC || model->opt.noslip_iterations > 0;
+    for (int geom = 0; geom < model->ngeom; geom++)
+        has |= model->geom_condim[geom] > 3;
+    for (int pair = 0; pair < model->npair; pair++)
+        has |= model->pair_dim[pair] > 3;
+    return has;
+}
+
+// The level that a task is, or NULL for the true one.
+static const envs__level *envs__level_of(const envs_task *task)
+{
+    return task == task->exact ? NULL : (const envs__level *)(const void *)task;
+}
+
+// Holds some springs that are given as a stiffness and a damping to what a step can follow, which
+// is `turn` radians of their swing. MuJoCo does as much for those given as a time constant.
+static void envs__soften(mjtNum *solrefs, int count, double timestep, double turn)
+{
+    for (mjtNum *solref = solrefs; solref < solrefs + mjNREF * count; solref += mjNREF)
+        if (solref[0] <= 0) {
+            solref[0] = fmax(solref[0], -(turn / timestep) * (turn / timestep));
+            solref[1] = fmax(solref[1], -1 / timestep);
+        }
+}
+
+// Makes an episode's true physics suit a longer step.
+static void envs__suit_long_step(envs__instance *instance)
+{
+    // What can only push would bounce if it undid a gap in one step. An equality may.
+    mjModel *model = instance->model;
+    double h = model->opt.timestep, true_h = instance->task->exact->nominal->opt.timestep;
+    envs__soften(model->geom_solref, (int)model->ngeom, h, 0.5);
+    envs__soften(model->pair_solref, (int)model->npair, h, 0.5);
+    envs__soften(instance->pairs.pair_solref, (int)instance->pairs.npair, h, 0.5);
+    envs__soften(model->jnt_solref, (int)model->njnt, h, 0.5);
+    envs__soften(model->tendon_solref_lim, (int)model->ntendon, h, 0.5);
+    envs__soften(model->eq_solref, (int)model->neq, h, 1);
+
+    // Euler's method makes a spring swing too fast, as if its joint had h^2 / 12 times its stiffness
+    // less inertia. Put back what the longer step takes, for springs and for servos.
+    for (int joint = 0; joint < model->njnt; joint++) {
+        double stiffness = model->jnt_stiffness[joint];
+        for (int i = 0; i < envs__actuator_count(model); i++)
+            if (model->actuator_biastype[i] == mjBIAS_AFFINE)
+                stiffness -= model->actuator_biasprm[mjNBIAS * i + 1] *
+                             pow(envs__lever_arm(model, i, joint), 2);
+        if (envs__is_hinge_or_slide(model, joint))
+            model->dof_armature[model->jnt_dofadr[joint]] +=
+                fmax(stiffness, 0) * (h * h - true_h * true_h) / 12;
+    }
+}
+
+// Gives an instance the model of a level, or of the true task.
+static void envs__enter_level(envs__instance *instance, const envs_task *task)
+{
+    instance->task = task;
+    instance->failure = envs__unstarted;
+    instance->has_begun = instance->muted = 0;
+    envs__take_model(instance);
+
+    // A plain contact has at most the two sliding frictions.
+    mjModel *model = instance->model;
+    const envs__level *level = envs__level_of(task);
+    for (int geom = 0; level && level->plain_contacts && geom < model->ngeom; geom++)
+        model->geom_condim[geom] = mjMIN(model->geom_condim[geom], 3);
+    for (int pair = 0; level && level->plain_contacts && pair < model->npair; pair++)
+        model->pair_dim[pair] = mjMIN(model->pair_dim[pair], 3);
+}
+
+ENVS_API void envs_coarsen(void *handle, int level)
+{
+    envs__instance *instance = (envs__instance *)handle;
+    if (!instance)
+        return;
+    const envs_task *exact = instance->task->exact;
+    level = mjMIN(level, exact->level_count);
+    const envs_task *task = level > 0 ? &exact->levels[level - 1].task : exact;
+    if (task != instance->task)
+        envs__enter_level(instance, task);
+}
+
+ENVS_API envs_level envs_describe_level(const envs_task *task, int index)
+{
+    envs_level words = {0, 0, "", 0, 0};
+    if (!task || index < 0 || index > task->level_count)
+        return words;
+    if (index > 0) {
+        words.plain_contacts = task->levels[index - 1].plain_contacts;
+        words.error = task->levels[index - 1].error;
+        task = &task->levels[index - 1].task;
+    }
+
+    // The integrators are in the order of mjtIntegrator.
+    static const char *const integrators[] = {"Euler", "RK4", "implicit", "implicitfast", "other"};
+    words.frame_skip = task->config.frame_skip;
+    words.timestep = task->nominal->opt.timestep;
+    words.integrator = integrators[mjMIN(task->nominal->opt.integrator, 4)];
+    return words;
+}
+
+/* ==== [ladder] Finding which coarse models are near enough ==================================== */
+
+// A policy must already bear the differences between its worlds, and the noise in its own actions.
+// A coarse model will do if its error is smaller than those. To see, the same random actions are
+// played from the same starts three ways: in the true model, in the coarse one, and with a little
+// noise in another of the true model's worlds.
+//
+//     error = distance(coarse, true) / distance(another world, true)
+//
+// This cannot tell what a trained policy will come to exploit. The learner has to check that.
+
+#define ENVS__LADDER_EPISODES 16
+#define ENVS__LADDER_SECONDS 0.4 // of each, before chaos has made every difference alike
+#define ENVS__LADDER_NOISE 0.1   // in the actions, as a standard deviation
+#define ENVS__LADDER_ERROR 1.0   // the most that will do
+#define ENVS__MAX_LEVELS 16
+
+typedef struct {
+    envs__instance *instance;
+    int steps;
+    int is_sound[ENVS__LADDER_EPISODES]; // in the true model
+    mjtNum *states;                      // [episodes][steps + 1][qpos, qvel]: the true motion
+    mjtNum *gap;                         // [dofs]
+    float *obs, *action, *noisy;
+} envs__ladder;
+
+typedef enum {
+    ENVS__RECORD,
+    ENVS__COMPARE,
+    ENVS__COMPARE_ANOTHER_WORLD
+} envs__ladder_play;
+
+// Starts one of the episodes. Another world has other physics, and the same first state.
+static void envs__start_rung(envs__ladder *ladder, int episode, int is_another, const mjtNum *first)
+{
+    envs__instance *instance = ladder->instance;
+    uint64_t seed = 2 * (uint64_t)episode + (uint64_t)is_another, random = ~seed;
+    double theta[ENVS_MAX_PARAMS];
+    for (int i = 0; i < ENVS_MAX_PARAMS; i++)
+        theta[i] = envs__draw(0, 1, &random);
+    envs__reset(instance, theta, seed, ladder->obs);
+    if (is_another) {
+        mju_copy(instance->data->qpos, first, (int)instance->model->nq);
+        mju_copy(instance->data->qvel, first + instance->model->nq, (int)instance->model->nv);
+    }
+}
+
+// Plays one episode. It returns the sum over its steps of the distance from the true positions, or
+// -1 if it diverges. It goes on past a fall, as the physics do.
+static double envs__play_rung(envs__ladder *ladder, int episode, envs__ladder_play play)
+{
+    envs__instance *instance = ladder->instance;
+    const mjModel *model = instance->model;
+    int width = (int)(model->nq + model->nv), is_another = play == ENVS__COMPARE_ANOTHER_WORLD;
+    mjtNum *state = ladder->states + (size_t)episode * (ladder->steps + 1) * width;
+    uint64_t random = (uint64_t)episode, noise = ~random;
+    double distance = 0;
+    envs__start_rung(ladder, episode, is_another, state);
+    for (int step = 0; step <= ladder->steps && !instance->failure; step++, state += width) {
+        // Keep the state, or compare it with the one that was kept.
+        if (play == ENVS__RECORD) {
+            mju_copy(state, instance->data->qpos, (int)model->nq);
+            mju_copy(state + model->nq, instance->data->qvel, (int)model->nv);
+        }
+        mj_differentiatePos(model, ladder->gap, 1, state, instance->data->qpos);
+        distance += mju_norm(ladder->gap, (int)model->nv);
+
+        // Take the next action.
+        float reward;
+        envs__act_at_random(ladder->action, (int)model->nu, step, 0.7, &random);
+        for (int i = 0; i < model->nu; i++)
+            ladder->noisy[i] =
+                ladder->action[i] + (float)envs__normal(is_another * ENVS__LADDER_NOISE, &noise);
+        envs__step(instance, ladder->noisy, ladder->obs, &reward);
+    }
+    return instance->failure ? -1 : distance;
+}
+
+// Records the true motion, and returns its distance from that of other worlds. An episode that
+// diverges in either is left out.
+static double envs__measure_spread(envs__ladder *ladder)
+{
+    double spread = 0;
+    for (int e = 0; e < ENVS__LADDER_EPISODES; e++) {
+        double distance = envs__play_rung(ladder, e, ENVS__RECORD);
+        if (distance >= 0)
+            distance = envs__play_rung(ladder, e, ENVS__COMPARE_ANOTHER_WORLD);
+        ladder->is_sound[e] = distance >= 0;
+        spread += fmax(distance, 0);
+    }
+    return spread;
+}
+
+// Tries one more level, and keeps it if it is near enough and never diverges. Returns whether so.
+static int envs__try_level(envs_task *task, envs__ladder *ladder, double spread, int frame_skip,
+                           int plain_contacts)
+{
+    envs__level *level = &task->levels[task->level_count];
+    envs__make_level(level, task, frame_skip, plain_contacts);
+    envs__enter_level(ladder->instance, &level->task);
+    level->error = 0;
+    for (int e = 0; e < ENVS__LADDER_EPISODES && level->error <= ENVS__LADDER_ERROR; e++) {
+        double distance = ladder->is_sound[e] ? envs__play_rung(ladder, e, ENVS__COMPARE) : 0;
+        level->error += distance < 0 ? ENVS_UNBOUNDED : distance / spread;
+    }
+    task->level_count += level->error <= ENVS__LADDER_ERROR;
+    return level->error <= ENVS__LADDER_ERROR;
+}
+
+// Climbs from the least change to the greatest, for as long as the error stays small.
+static void envs__climb(envs_task *task, envs__ladder *ladder)
+{
+    // First come a lighter solver and a cheaper integrator. Plain contacts may be passed over.
+    int frame_skip = task->config.frame_skip;
+    double spread = envs__measure_spread(ladder);
+    if (spread <= 0 || !envs__try_level(task, ladder, spread, frame_skip, 0))
+        return;
+    int plain_contacts = envs__has_costly_contacts(task->nominal) &&
+                         envs__try_level(task, ladder, spread, frame_skip, 1);
+
+    // Then ever fewer steps to an action. But code that runs at each step may count on their length.
+    static const int skips[] = {64, 32, 16, 12, 8, 6, 4, 3, 2, 1};
+    int is_hooked = task->config.callbacks.substep || mjcb_control;
+    for (int i = 0; !is_hooked && i < ENVS__COUNT(skips); i++)
+        if (skips[i] <= 0.75 * frame_skip &&
+            !envs__try_level(task, ladder, spread, skips[i], plain_contacts))
+            break;
+}
+
+ENVS_API int envs_find_coarse(envs_task *task)
+{
+    if (!task || task->levels)
+        return task ? task->level_count : 0;
+
+    // Make room for the levels, and for the episodes that they are tried on.
+    const mjModel *model = task->nominal;
+    envs__ladder ladder;
+    ladder.steps = (int)envs__clamp(ENVS__LADDER_SECONDS / envs_step_seconds(task), 4, 200);
+    ladder.instance = (envs__instance *)envs__open(task);
+    size_t numbers = (size_t)ENVS__LADDER_EPISODES * (ladder.steps + 1) * (model->nq + model->nv);
+    ladder.states = ENVS__NEW(mjtNum, numbers + model->nv);
+    ladder.obs = ENVS__NEW(float, envs__obs_dim(task) + 2 * model->nu);
+    if (ladder.instance && ladder.states && ladder.obs)
+        task->levels = ENVS__NEW(envs__level, ENVS__MAX_LEVELS);
+
+    if (task->levels) {
+        ladder.gap = ladder.states + numbers;
+        ladder.action = ladder.obs + envs__obs_dim(task);
+        ladder.noisy = ladder.action + model->nu;
+        envs__climb(task, &ladder);
+    }
+    envs__close(ladder.instance);
+    envs__release(ladder.states);
+    envs__release(ladder.obs);
+    return task->levels ? task->level_count : -1;
 }
 
 /* ==== [labels] What a task tells of itself ==================================================== */
