@@ -10,10 +10,11 @@
 #include "pipeline/audit.h"
 #include "pipeline/breakdown.h"
 
-#define STYLES 6     /* ways to act at random */
-#define RETRIES 5    /* times as many episodes, before a parameter is said to change nothing */
-#define CORNERS 64   /* at most */
-#define NOTHING 1e-6 /* a relative change that is only rounding */
+#define STYLES 6       /* ways to act at random */
+#define RETRIES 5      /* times as many episodes, before a parameter is said to change nothing */
+#define CORNERS 64     /* at most */
+#define NOTHING 1e-6   /* a relative change that is only rounding */
+#define FIRST_PUSH 1.0 /* seconds, at the earliest */
 #define EPISODE_WORK                                                                               \
     2e5 /* physics steps times joints and geoms, past which an episode is cut short */
 
@@ -135,7 +136,7 @@ static void centre(double *theta)
 
 #define BLAME(p, ...) json_array_append_new((p)->found.faults, json_sprintf(__VA_ARGS__))
 
-/* These three return whether the simulation held. */
+/* These all return whether the simulation held. */
 
 static bool probe_middle(prober *p)
 {
@@ -153,31 +154,63 @@ static bool probe_middle(prober *p)
     return true;
 }
 
-/* Plays the same actions at both ends of one range. */
-static bool probe_parameter(prober *p, int i)
+/* A parameter or a --vary, by its index among its own kind. */
+typedef struct {
+    const char *flag; /* to put before its name */
+    const envs_param *range;
+    const char *name;
+    int param, varied; /* one of these is -1 */
+} probed_range;
+
+/* Plays the same actions at both ends of one range, and finds how far that moves anything. */
+static bool probe_range(prober *p, probed_range r, double *effect)
 {
-    const ranges *physics = &p->task->physics;
-    double theta[ENVS_MAX_PARAMS], *effect = &p->found.effects[i];
+    double theta[ENVS_MAX_PARAMS];
     centre(theta);
     for (int episode = 0; episode < (*effect > NOTHING ? 1 : RETRIES) * STYLES; episode++) {
         for (int end = 0; end < 2; end++) {
-            theta[i] = end;
+            if (r.param >= 0)
+                theta[r.param] = end;
+            envs_hold_varied(p->robot, r.varied, end);
             play(p, theta, episode, &p->traces[end]);
+            envs_hold_varied(p->robot, -1, 0);
             if (p->traces[end].failure) {
-                BLAME(p, "the range of %s diverges at %g: %s", physics->names[i],
-                      end ? physics->high[i] : physics->low[i], p->traces[end].failure);
+                BLAME(p, "the range of %s%s diverges at %g: %s", r.flag, r.name,
+                      end ? r.range->hi : r.range->lo, p->traces[end].failure);
                 return false;
             }
         }
+
+        // How far a --vary moves things is not reported, so one sign of life will do.
         *effect = fmax(*effect, difference(p));
+        if (r.varied >= 0 && *effect > NOTHING)
+            return true;
     }
-    if (*effect <= NOTHING)
-        BLAME(
-            p,
-            "%s changes nothing: at %g and at %g, %d episodes of random actions saw and earned the "
-            "same",
-            physics->names[i], physics->low[i], physics->high[i], RETRIES * STYLES);
+
+    // Random actions may never last until a push, though a trained robot will.
+    bool may_come_later = r.range->kind == ENVS_PUSH &&
+                          p->env.max_steps * envs_step_seconds(p->simulator) > FIRST_PUSH;
+    if (*effect <= NOTHING && !may_come_later)
+        BLAME(p,
+              "%s%s changes nothing: at %g and at %g, %d episodes of random actions saw and earned "
+              "the same",
+              r.flag, r.name, r.range->lo, r.range->hi, RETRIES * STYLES);
     return true;
+}
+
+static bool probe_parameter(prober *p, int i)
+{
+    probed_range r = {"", &p->task->config.params[i], p->task->physics.names[i], i, -1};
+    return probe_range(p, r, &p->found.effects[i]);
+}
+
+/* A range that is one point is only a setting. */
+static bool probe_varied(prober *p, int i)
+{
+    const envs_param *range = &p->task->config.varied[i];
+    double effect = 0;
+    return range->lo == range->hi ||
+           probe_range(p, (probed_range){"--vary ", range, range->name, -1, i}, &effect);
 }
 
 /* Every corner; or where there are too many, the lowest, the highest and some at random. */
@@ -256,6 +289,8 @@ bool probe_task(const task *t, envs_task *simulator, const host *h, probe_findin
         holds &= probe_parameter(&p, i);
         progress_update(&bar, STYLES * (i + 1), "");
     }
+    for (int i = 0; middle_holds && i < t->config.varied_count; i++)
+        holds &= probe_varied(&p, i);
     for (; holds && p.found.corners < corners; p.found.corners++) {
         holds = probe_corner(&p, p.found.corners);
         progress_update(&bar, STYLES * count + p.found.corners + 1, "");
