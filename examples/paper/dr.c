@@ -11,7 +11,7 @@ static float *train_dr(const upn_ppo_config *config, double adapt_rate,
 {
     training unused;
     upn_ppo *ppo;
-    OR_EXIT(train_ppo(config, simulator, path, &program, &ppo, &unused, &why));
+    OR_EXIT(train_ppo(config, simulator, path, &program, &(curve_log){0}, &ppo, &unused, &why));
     float *knowledge = baseline_knowledge(ppo);
     upn_ppo_destroy(ppo);
     (void)adapt_rate;

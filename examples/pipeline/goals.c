@@ -303,7 +303,8 @@ static int draw_arc(const double centre[3], const double spin[3], const double f
            add_barbs(out[PIECES - 1], axis, fmin(4 * size, angle * radius / 2), out + PIECES);
 }
 
-int goal_draw(const goal *g, const void *robot, const mjData *data, double radius, stroke *out)
+int goal_draw(const goal *g, const void *robot, const mjData *data, double radius, double lift,
+              stroke *out)
 {
     // Find the part.
     bool is_site = g->type == mjOBJ_SITE, is_geom = g->type == mjOBJ_GEOM;
@@ -333,7 +334,7 @@ int goal_draw(const goal *g, const void *robot, const mjData *data, double radiu
     }
 
     // A motion is in the part's own frame, and is drawn above it.
-    double motion[3], above[3] = {place[0], place[1], place[2] + 0.4 * radius};
+    double motion[3], above[3] = {place[0], place[1], place[2] + lift};
     mju_mulMatVec(motion, turn, wanted, 3, 3);
     return g->source == ENVS_VEL
                ? draw_arrow(above, motion, size, out)

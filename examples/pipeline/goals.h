@@ -46,8 +46,9 @@ void goals_find(goals *g, const envs_config *config, const envs_task *simulator)
 envs_task *goals_create_simulator(goals *g, const envs_config *config, fault *why);
 
 /* Draws one as it stands in an instance of that simulator, beside a robot of this radius. `data`
- * holds the parts' poses. Returns the number of strokes, which is the same at every step. */
+ * holds the parts' poses, and an arrow is drawn `lift` above its part.
+ * Returns the number of strokes, which is the same at every step. */
 int goal_draw(const goal *g, const void *robot, const struct mjData_ *data, double radius,
-              stroke *out);
+              double lift, stroke *out);
 
 #endif

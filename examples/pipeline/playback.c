@@ -178,7 +178,7 @@ void playback_pose(playback *p)
     p->stroke_count = 0;
     for (const goal *g = p->goals.list; g < p->goals.list + p->goals.count; g++)
         p->stroke_count +=
-            goal_draw(g, p->robot, p->data, p->view.radius, p->strokes + p->stroke_count);
+            goal_draw(g, p->robot, p->data, p->view.radius, p->lift, p->strokes + p->stroke_count);
 
     // The camera trails the robot's centre of mass, but never by so much that it leaves the view.
     double gap[3], waited = playback_seconds(p) - p->posed_at;
@@ -229,8 +229,10 @@ static void frame_view(playback *p, const upn_episode *episode)
                         .azimuth = slides ? 100 : 125,
                         .elevation = slides ? -12 : -22,
                         .follows = slides || is_free_to(p, mjJNT_FREE)};
-    if (p->view.follows)
+    if (p->view.follows) {
+        p->lift = 0.85 * (all.high[2] - p->data->xpos[3 * p->root + 2]);
         return;
+    }
 
     while (playback_seconds(p) < PLAYBACK_SECONDS && playback_next_frame(p, PLAYBACK_SECONDS)) {
         measure_robot(p, &all);

@@ -44,6 +44,7 @@ typedef struct {
     stroke strokes[PLAYBACK_MAX_STROKES];
 
     int root;              /* the robot's first body */
+    double lift;           /* of an arrow, to be clear of a robot that travels */
     double size, posed_at; /* the robot's radius at the start; and the time of that pose */
 } playback;
 

@@ -4,7 +4,7 @@
 
 #include "pipeline/mesh.h"
 
-#define SHAPES_MAX_FACES 40000 /* in all of a model's meshes, once they are coarsened */
+#define SHAPES_MAX_FACES 60000 /* in all of a model's meshes, once they are coarsened */
 
 typedef struct {
     const char *kind;       /* plane, box, ellipsoid, cylinder, capsule or mesh */

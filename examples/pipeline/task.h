@@ -35,6 +35,7 @@ typedef struct {
     agent from;      /* a policy to train on from, which the caller keeps; or all zero */
     json_t *fit;     /* the record of a fit, whose worlds replace the ranges'; or NULL */
     uint64_t seed;
+    const char *curve; /* where training writes its curve, or NULL; no record keeps this */
 
     /* What follows from that. */
     const game_terms *game; /* one of these two is NULL */

@@ -6,7 +6,8 @@ bool train(const task *t, long long steps, const char *path, const host *h, trai
            fault *why)
 {
     *out = (training){0};
-    if (!output_check(path, OUTPUT_POLICY, why))
+    if (!output_check(path, OUTPUT_POLICY, why) ||
+        (t->curve && !output_check(t->curve, OUTPUT_CURVE, why)))
         return false;
     if (t->game)
         return train_game(t, steps, path, h, out, why);

@@ -4,7 +4,7 @@
 #define PIPELINE_TRAIN_H
 
 #include "pipeline/checkpoint.h"
-#include "pipeline/task.h"
+#include "pipeline/curve.h"
 
 /* How a policy that trained in fitted worlds did in others of them, beside the one it began as. */
 typedef struct {
@@ -48,7 +48,7 @@ void train_add_critic(const task *t, const envs_task *simulator, upn_ppo_config 
 /* The middle of that, for any environment. It leaves the agent alone, and gives the trainer, which
  * the caller destroys even after a failure. */
 bool train_ppo(const upn_ppo_config *config, const simprior_env *env, const char *path,
-               const host *h, upn_ppo **ppo, training *out, fault *why);
+               const host *h, curve_log *curve, upn_ppo **ppo, training *out, fault *why);
 
 /* If PATH.checkpoint is of this task as an earlier format understood it, makes that the task. */
 void train_follow_checkpoint(task *t, long long steps, const char *path, const host *h);

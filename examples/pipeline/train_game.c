@@ -17,6 +17,7 @@ upn_dqn_config train_game_config(const task *t, long long attempts, const host *
 typedef struct {
     upn_dqn *dqn;
     progress attempts, updates;
+    curve_log *curve;
 } dqn_run;
 
 static bool iterate(void *self)
@@ -25,6 +26,7 @@ static bool iterate(void *self)
     if (!upn_dqn_iterate(run->dqn))
         return false;
     upn_dqn_stats stats = upn_dqn_progress(run->dqn);
+    curve_add_dqn(run->curve, run->dqn, (double)stats.updates >= run->updates.total);
     char detail[64];
     if (stats.updates == 0) {
         snprintf(detail, sizeof detail, "%lld solved", (long long)stats.solved);
@@ -44,7 +46,7 @@ static const void *checkpoint_bytes(void *self, size_t *size)
 
 /* As train_ppo: the caller destroys the trainer. */
 static bool train_dqn(const upn_dqn_config *config, const simprior_bandit *bandit, const char *path,
-                      const host *h, upn_dqn **dqn, training *out, fault *why)
+                      const host *h, curve_log *curve, upn_dqn **dqn, training *out, fault *why)
 {
     // Start afresh, or from the checkpoint.
     upn_error error;
@@ -59,11 +61,13 @@ static bool train_dqn(const upn_dqn_config *config, const simprior_bandit *bandi
     if (resume)
         host_note(h, "carrying on from attempt %lld and update %lld", (long long)before.attempts,
                   (long long)before.updates);
+    if (!curve_begin(curve, before.updates, path, why))
+        return false;
 
     // Simulate the attempts, and then learn from them.
     dqn_run run = {
         *dqn, progress_start(h, "simulating", (double)before.attempts, (double)config->attempts),
-        progress_start(h, "learning", (double)before.updates, (double)config->updates)};
+        progress_start(h, "learning", (double)before.updates, (double)config->updates), curve};
     resumable work = {&run, iterate, checkpoint_bytes, .kind = OUTPUT_CHECKPOINT};
     bool saved = checkpoint_run(&work, path, h, why);
     progress_finish(&run.updates);
@@ -102,12 +106,13 @@ bool train_game(const task *t, long long attempts, const char *path, const host 
     config.environment = task_record(t, path);
 
     // Train, measure the ranker, and keep a copy of it.
+    curve_log curve = {t->curve, .host = h};
     upn_dqn *dqn = NULL;
     upn_ranker *ranker;
     upn_error error;
     score validation;
     int tasks = (int)(config.updates < VALIDATION_TASKS ? config.updates : VALIDATION_TASKS);
-    bool ok = train_dqn(&config, &bandit, path, h, &dqn, out, why) &&
+    bool ok = train_dqn(&config, &bandit, path, h, &curve, &dqn, out, why) &&
               game_simulate(upn_dqn_ranker(dqn), t->env, ENVS_VALIDATION, tasks, t->seed, h,
                             &validation, why) &&
               (upn_ranker_copy(upn_dqn_ranker(dqn), &ranker, &error) == UPN_OK ||
@@ -117,6 +122,7 @@ bool train_game(const task *t, long long attempts, const char *path, const host 
         out->stats.recent_return = validation.mean;
     }
     upn_dqn_destroy(dqn);
+    curve_end(&curve);
     envs_game_destroy(game);
     return ok;
 }

@@ -65,6 +65,7 @@ typedef struct {
     upn_ppo *ppo;
     progress bar;
     int64_t diverged; /* before this iteration */
+    curve_log *curve;
 } ppo_run;
 
 static bool iterate(void *self)
@@ -72,6 +73,7 @@ static bool iterate(void *self)
     ppo_run *run = self;
     if (!upn_ppo_iterate(run->ppo))
         return false;
+    curve_add_ppo(run->curve, run->ppo);
     upn_stats stats = upn_ppo_stats(run->ppo);
     char detail[64] = "no episode has ended yet";
     if (stats.episodes > 0)
@@ -88,7 +90,7 @@ static const void *checkpoint_bytes(void *self, size_t *size)
 }
 
 bool train_ppo(const upn_ppo_config *config, const simprior_env *env, const char *path,
-               const host *h, upn_ppo **ppo, training *out, fault *why)
+               const host *h, curve_log *curve, upn_ppo **ppo, training *out, fault *why)
 {
     // Start afresh, or from the checkpoint.
     upn_error error;
@@ -103,11 +105,13 @@ bool train_ppo(const upn_ppo_config *config, const simprior_env *env, const char
     upn_stats before = upn_ppo_stats(*ppo);
     if (before.steps > 0)
         host_note(h, "carrying on from step %lld", (long long)before.steps);
+    if (!curve_begin(curve, before.steps, path, why))
+        return false;
 
     // Learn.
     ppo_run run = {*ppo,
                    progress_start(h, "training", (double)before.steps, (double)before.total_steps),
-                   before.diverged};
+                   before.diverged, curve};
     resumable work = {&run, iterate, checkpoint_bytes, .kind = OUTPUT_CHECKPOINT};
     bool saved = checkpoint_run(&work, path, h, why);
     out->seconds = progress_finish(&run.bar);
@@ -144,17 +148,20 @@ bool train_robot(const task *t, upn_ppo_config config, const char *path, const h
     if (!simulator)
         return false;
     simprior_env env = envs_episodic(simulator);
-    upn_ppo *ppo;
+    curve_log curve = {t->curve, .host = h};
+    upn_ppo *ppo = NULL;
     upn_policy *policy;
     upn_error error;
     config = with_record(config, t, path);
     train_add_critic(t, simulator, &config);
-    bool ok = train_ppo(&config, &env, path, h, &ppo, out, why) &&
+    bool ok = curve_tap_robot(&curve, &t->config, simulator, &env, &config, why) &&
+              train_ppo(&config, &env, path, h, &curve, &ppo, out, why) &&
               (upn_policy_copy(upn_ppo_policy(ppo), &policy, &error) == UPN_OK ||
                FAULT(why, "%s", error.message));
     if (ok)
         out->agent = agent_of_policy(policy);
     upn_ppo_destroy(ppo);
+    curve_end(&curve);
     envs_destroy(simulator);
     return ok;
 }

@@ -8,7 +8,7 @@
 
 #define REST_SECONDS 1     /* on an episode's last pose */
 #define MOST_CATCH_UP 0.25 /* seconds to a picture; a slower machine shows slow motion */
-#define PULL 40            /* m/s^2 that a drag of the window's height would give the body */
+#define PULL 20            /* m/s^2 that a drag of the window's height would give the body */
 
 static const char keys[] = "drag\nright drag, wheel\ndrag the robot\nup, down\nleft, right\n"
                            "W S, A D, Q E\nX\nC\nspace, N, R\nH, Esc",

@@ -452,10 +452,13 @@ static int write_prior(FILE *out, const report *run)
 int report_write(FILE *out, const report *run)
 {
     char title[256];
-    snprintf(title, sizeof title, "Policy search on %.200s", run->environment);
+    bool is_tuned = has_search(&run->search);
+    snprintf(title, sizeof title, "%s on %.200s", is_tuned ? "Policy search" : "A policy",
+             run->environment);
     page_begin(out, title,
-               "One policy, trained in simulation for a range of physics, and tuned by trials in a "
-               "stand-in real world.");
+               is_tuned ? "One policy, trained in simulation for a range of physics, and tuned by "
+                          "trials in a stand-in real world."
+                        : "One policy, trained in simulation, and tried in a stand-in real world.");
     write_tiles(out, run);
     if (run->before.title)
         animation_write(out, (animation_clip[]){run->before, run->after}, run->after.title ? 2 : 1,
@@ -466,12 +469,15 @@ int report_write(FILE *out, const report *run)
         return -1;
     reasons_write(out, run->reasons);
 
-    fputs("<h2>The policy and its worlds</h2>\n<div class='pair'>", out);
+    if (run->training.at || run->dim > 0)
+        fputs("<h2>The policy and its worlds</h2>\n", out);
+    fputs("<div class='pair'>", out);
     if (run->training.count > 0)
         write_training(out, &run->training);
-    else if (run->training.steps > 0)
+    else if (run->training.at)
         fputs("<p>No episode ended during training, so there is no return to plot.</p>\n", out);
-    write_parameters(out, run);
+    if (run->dim > 0)
+        write_parameters(out, run);
     fputs("</div>\n", out);
 
     if (run->prior.table.rows > 0 && write_prior(out, run))

@@ -1,4 +1,4 @@
-/* The page that `upn run` writes: one HTML file that needs no network.
+/* The page that `upn run` and `upn report` write: one HTML file that needs no network.
 
    Zero a `report`, and fill what you have; a part whose count is 0 is left out. Physics values are
    in physical units. Nothing is copied or kept. */
@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     double steps, seconds; /* in all; 0 seconds if that is not known */
     int count;             /* points on the curve */
-    const double *at;      /* count: steps so far */
+    const double *at;      /* count: steps so far; NULL if the curve is not known */
     const double *returns; /* count: mean return of recent episodes; NaN before any has ended */
     int of_loss;           /* those two are updates and a ranker's loss, instead */
 } report_training;

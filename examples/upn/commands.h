@@ -14,6 +14,7 @@ void command_prior(int argc, char **argv);
 void command_search(int argc, char **argv);
 void command_eval(int argc, char **argv);
 void command_play(int argc, char **argv);
+void command_report(int argc, char **argv);
 void command_check(int argc, char **argv);
 void command_export(int argc, char **argv);
 void command_info(int argc, char **argv);

@@ -7,6 +7,14 @@ cli_arg flags_trials(int *trials)
                      .integer = trials, .low = 1, .high = GPBO_MAX_TRIALS};
 }
 
+cli_arg flags_searches(int *searches)
+{
+    *searches = 5;
+    return (cli_arg){
+        "--searches",        "N",      "searches by each method, a seed each (default 5)",
+        .integer = searches, .low = 1, .high = 1000};
+}
+
 void flags_reality(reality *real, const task *t, const reality_flags *flags)
 {
     double truth[ENVS_MAX_PARAMS];

@@ -39,8 +39,9 @@ typedef struct {
      .text = &(f)->effect}
 // clang-format on
 
-/* It also sets the default. */
+/* Each also sets the default. */
 cli_arg flags_trials(int *trials);
+cli_arg flags_searches(int *searches);
 
 void flags_reality(reality *real, const task *t, const reality_flags *flags);
 

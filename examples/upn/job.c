@@ -106,8 +106,7 @@ static void add_command_flags(given *g, job *j, job_kind kind)
     add(g, kind == JOB_RUN, (cli_arg[]){
         PRIOR_FLAGS(&j->size),
         flags_trials(&j->trials),
-        {"--searches", "N", "searches by each method, a seed each (default 5)",
-         .integer = &j->searches, .low = 1, .high = 1000},
+        flags_searches(&j->searches),
         REALITY_FLAGS(&j->real),
         {"--replace", NULL, "replace another run's policy in the folder", .on = &j->replace},
         {0}});
@@ -115,6 +114,10 @@ static void add_command_flags(given *g, job *j, job_kind kind)
         {"--output", kind == JOB_RUN ? "DIR" : kind == JOB_FIT ? "FITTED.upn" : "POLICY",
          kind == JOB_RUN ? "the folder to write" : "the file to write",
          .text = &j->output, .letter = 'o', .required = kind > JOB_CHECK, .is_path = true},
+        {0}});
+    add(g, kind == JOB_TRAIN || kind == JOB_RUN, (cli_arg[]){
+        {"--curve", "FILE.csv", "write the return and each reward term there, as training goes",
+         .text = &j->task.curve, .is_path = true},
         {0}});
     add(g, true, (cli_arg[]){
         SEED_FLAG(&j->task.seed), program_threads_flag(), JSON_FLAG(&j->json), {0}});
@@ -285,7 +288,7 @@ static void describe_model(const given *g, task *t, job_kind kind)
 void job_read_flags(job *j, job_kind kind, const cli_arg *own, int argc, char **argv)
 {
     given *g = &flags_given;
-    *j = (job){task_default(), upn_ppo_default_config().steps, .searches = 5};
+    *j = (job){.task = task_default(), .steps = upn_ppo_default_config().steps};
     if (own)
         add(g, true, own);
     int first_of_task = g->count;

@@ -42,10 +42,16 @@ static const cli_command commands[] = {
      "--command, --vary and the like change the policy's own task, name by name.\n\n"
      "  upn eval hopper.upn --real damped --at friction=0.4"},
     {"play", command_play, "Watch a policy: in a window, or as a video or a page.",
-     "It shows the episodes that `eval` scores with the same flags. In the window, the mouse moves\n"
+     "It shows the episodes that `eval` scores with the same flags. In the window, the mouse "
+     "moves\n"
      "the camera and pushes the robot, and keys set the commands and what the policy is told.\n"
      "A window needs GLFW, a video needs EGL and ffmpeg, and a page needs nothing.\n\n"
      "  upn play hopper.upn --real damped -o hopper.mp4"},
+    {"report", command_report, "Write the report for a policy, from the files that exist.",
+     "It trains nothing. With the policy's table it rehearses the searches, as `run` does, and "
+     "with\n"
+     "its curve it plots the training.\n\n"
+     "  upn report hopper.upn --prior hopper.csv -o hopper.html"},
     {"export", command_export, "Write a policy as one C header, for firmware.",
      "The header is C99, and needs only libm. Its first comment says how to call it.\n\n"
      "  upn export arm.upn -o policy.h"},

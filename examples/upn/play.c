@@ -105,8 +105,10 @@ static void write_page(FILE *out, const request *r, recording film)
         snprintf(what, sizeof what, "Episode %d of seed %llu", r->episode,
                  (unsigned long long)r->seed);
 
+    const char *slash = strrchr(r->view.path, '/');
     page_begin(out, title, NULL);
-    animation_write(out, &(animation_clip){r->view.path, detail, film}, 1, what);
+    animation_write(out, &(animation_clip){slash ? slash + 1 : r->view.path, detail, film}, 1,
+                    what);
     page_end(out);
     recording_free(&film);
 }

@@ -1,11 +1,10 @@
 /* upn run: every stage in turn, and then the report. */
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/number.h"
-#include "report/report.h"
 #include "upn/commands.h"
+#include "upn/write_up.h"
 
 typedef struct {
     char policy[PATH_MAX], table[PATH_MAX], report[PATH_MAX];
@@ -99,70 +98,6 @@ static json_t *comparison_json(const comparison *c)
                      "at_middle", cli_json_real(c->references[c->reference_count - 1].jump_start));
 }
 
-static animation_clip film(test_system *s, const double *setting, const char *title,
-                           const char *detail)
-{
-    animation_clip clip = {title, .detail = detail};
-    OR_EXIT(s->film(s, setting, s->task->seed, &clip.film, &why));
-    return clip;
-}
-
-/* The reasons for the jump start of a search's result, or NULL if there are none. */
-static json_t *explain_found(test_system *s, const search_stage *found)
-{
-    score fresh;
-    json_t *reasons = NULL;
-    if (s->explain && found->has_best)
-        OR_EXIT(s->explain(s, found->best.params, JUMP_START_EPISODES, s->task->seed, &fresh,
-                           &reasons, NULL, &why));
-    return reasons;
-}
-
-static void write_report(const char *path, test_system *s, const training *trained,
-                         const prior *built, const comparison *searched, json_t *reasons)
-{
-    const task *t = s->task;
-    const reality *real = s->real;
-    report_parameter parameters[ENVS_MAX_PARAMS];
-    const ranges *physics = &real->physics;
-    for (int i = 0; i < physics->count; i++)
-        parameters[i] = (report_parameter){physics->names[i], physics->low[i], physics->high[i],
-                                           real->physical[i]};
-
-    report page = {
-        .environment = t->model ? model_name(t->model) : t->env,
-        .real_world = real->description,
-        .dim = physics->count,
-        .parameters = parameters,
-        .latent_names = task_has_latent(t) ? t->knobs.names : NULL,
-        .training = {(double)trained->stats.steps, trained->resumed_at ? 0 : trained->seconds,
-                     trained->points, trained->curve_steps, trained->curve_returns,
-                     t->game != NULL},
-        .prior = {ksp_get_table(built->filtered), ksp_default_config(1, 1, 1).threshold,
-                  built->resumed_at ? 0 : built->seconds},
-        .search = *searched,
-        .reasons = reasons,
-    };
-
-    // The animation shows a setting before the search, and after it.
-    double middle[ENVS_MAX_PARAMS];
-    char before[128] = "the middle of each range",
-         after[128] = "still the middle, as every trial crashed";
-    ranges_middle(&t->knobs, middle);
-    if (searched->found.has_best)
-        snprintf(after, sizeof after, "as found by worlds in %d trials", searched->trials);
-    page.before = film(s, middle, "Before the search", before);
-    page.after = film(s, searched->found.best.params, "After the search", after);
-
-    file_draft draft;
-    OR_EXIT(file_begin(&draft, &why));
-    if (report_write(draft.stream, &page) != 0)
-        cli_fail("cannot write %s: %s", path, strerror(errno));
-    OR_EXIT(output_commit(&draft, path, OUTPUT_PAGE, &why));
-    recording_free(&page.before.film);
-    recording_free(&page.after.film);
-}
-
 void command_run(int argc, char **argv)
 {
     job j;
@@ -195,10 +130,7 @@ void command_run(int argc, char **argv)
     comparison searched;
     OR_EXIT(system_open(&s, t, trained.agent, &real, &program, &why));
     OR_EXIT(comparison_run(&searched, &s, &built.table, j.searches, j.trials, t->seed, &why));
-    json_t *reasons = explain_found(&s, &searched.found);
-    if (host_is_leader(&program))
-        write_report(paths.report, &s, &trained, &built, &searched, reasons);
-    json_decref(reasons);
+    write_up(paths.report, &s, (stage_results){&trained, &built, &searched}, t->seed);
     checkpoint_forget(paths.policy, &program);
     prior_forget(paths.table, &program);
 

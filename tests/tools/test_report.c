@@ -91,7 +91,7 @@ static void missing_parts_are_left_out(void **state)
     (void)state;
     report run = {.environment = "hopper"};
     write_page(&run);
-    assert_int_equal(occurrences("<figure"), 1);
+    assert_int_equal(occurrences("<figure"), 0);
 
     // One search has no spread to show.
     run.search = (comparison){
