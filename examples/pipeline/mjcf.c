@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -102,6 +103,20 @@ static envs_config best_world(const task *t, const char *scratch)
     return config;
 }
 
+// A muscle with no stated force takes one from the masses that it moves, which a fit must not change.
+static void state_muscle_forces(mjModel *model)
+{
+    for (int i = 0; !has_opaque_actuator(model) && i < model->nu; i++) {
+        mjtNum *gain = model->actuator_gainprm + mjNGAIN * i,
+               *bias = model->actuator_biasprm + mjNBIAS * i;
+        double per_scale = 1 / fmax(model->actuator_acc0[i], mjMINVAL);
+        if (model->actuator_gaintype[i] == mjGAIN_MUSCLE && gain[2] < 0)
+            gain[2] = gain[3] * per_scale;
+        if (model->actuator_biastype[i] == mjBIAS_MUSCLE && bias[2] < 0)
+            bias[2] = bias[3] * per_scale;
+    }
+}
+
 // The way from the new file's folder to the model's. It lasts as long as the task.
 static const char *asset_folder(const task *t, const char *path)
 {
@@ -153,6 +168,7 @@ static bool draft_model(const task *t, const char *path, const char *scratch, fi
     if (robot) {
         float obs[UPN_MAX_WIDTH];
         env.reset(robot, (double[ENVS_MAX_PARAMS]){0}, 0, obs);
+        state_muscle_forces(envs_model(robot));
         mjcf_world world = {envs_nominal(simulator), envs_model(robot), robot,
                             .asset_folder = asset_folder(t, path)};
         mjcf_choose(&world, &config);

@@ -29,6 +29,10 @@
     " <motor name='motor' joint='knee' ctrllimited='true' ctrlrange='-1 1'/></actuator>"           \
     "<keyframe><key qpos='0 0 0.1 1 0 0 0 0 0' qvel='1 0 0 0 0 0 0 0'/></keyframe></mujoco>"
 #define FOOT "v 0 0 0\nv 0.1 0 0\nv 0 0.1 0\nv 0 0 0.1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
+#define MUSCLE                                                                                     \
+    "<mujoco><worldbody><body name='bar'><joint name='pin' axis='0 1 0'/>"                         \
+    "<geom pos='0.2 0 0' size='0.05'/></body></worldbody><actuator><muscle joint='pin' "           \
+    "lengthrange='-2 2' scale='50' ctrllimited='true' ctrlrange='0 1'/></actuator></mujoco>"
 #define URDF                                                                                       \
     "<robot name='r'><link name='base'/><link name='bar'><inertial><origin xyz='0.2 0 0'/>"        \
     "<mass value='1'/><inertia ixx='.01' iyy='.01' izz='.01' ixy='0' ixz='0' iyz='0'/></inertial>" \
@@ -51,6 +55,7 @@ static void use_model(const char *name)
     fit.config = envs_default_config();
     fit.config.path = own_path;
     fit.config.frame_skip = 4;
+    fit.config.keyframe = strcmp(name, "skater.xml") == 0 ? 0 : -1;
 }
 
 // Gives the task one world, in which each parameter and then each effect has the value of its `lo`.
@@ -79,8 +84,9 @@ static double gap_to(const char *path)
     envs_task *simulator = simulator_create(&fit.config, &why);
     simprior_env env = envs_episodic(simulator);
     void *robot = env.open(env.user);
-    float obs[UPN_MAX_WIDTH], action[8], reward;
+    float obs[UPN_MAX_WIDTH], action[UPN_MAX_WIDTH], reward;
     env.reset(robot, (double[ENVS_MAX_PARAMS]){0}, 0, obs);
+    mj_resetDataKeyframe(model, data, fit.config.keyframe);
     mju_copy(data->qpos, envs_data(robot)->qpos, (int)model->nq);
     mju_copy(data->qvel, envs_data(robot)->qvel, (int)model->nv);
 
@@ -88,7 +94,8 @@ static double gap_to(const char *path)
     for (int step = 0; step < STEPS; step++) {
         for (int i = 0; i < env.action_dim; i++) {
             action[i] = 0.3f * sinf(0.4f * (float)(step * (i + 1)));
-            data->ctrl[i] = action[i] * envs_action_label(simulator, i).hi;
+            envs_label range = envs_action_label(simulator, i);
+            data->ctrl[i] = range.lo + (action[i] + 1.0) / 2 * (range.hi - range.lo);
         }
         assert_int_not_equal(env.step(robot, action, obs, &reward), SIMPRIOR_DIVERGED);
         for (int k = 0; k < fit.config.frame_skip; k++)
@@ -165,7 +172,7 @@ static void test_what_it_cannot_hold_is_in_the_file_too(void **state)
     free(text);
 }
 
-static void test_built_in_robots_and_a_urdf(void **state)
+static void test_built_in_robots_a_urdf_and_a_muscle(void **state)
 {
     (void)state;
     const char *const robots[] = {"hopper", "walker", "cheetah", "minitaur"};
@@ -182,10 +189,13 @@ static void test_built_in_robots_and_a_urdf(void **state)
     }
 
     static const envs_param heavy = {"", ENVS_MASS, "bar", 2, 0, ENVS_SCALE};
-    use_model("bar.urdf");
-    use_world(&heavy, 1);
-    require_export("fitted.xml");
-    assert_near(gap_to("fitted.xml"), 0, 1e-4);
+    for (int i = 0; i < 2; i++) {
+        use_model(i ? "muscle.xml" : "bar.urdf");
+        use_world(&heavy, 1);
+        require_export("fitted.xml");
+        assert_near(gap_to("fitted.xml"), 0, 1e-4);
+        assert_int_equal(json_array_size(lost), 0);
+    }
 }
 
 static void test_it_replaces_only_an_export_that_nobody_has_made_their_own(void **state)
@@ -219,6 +229,7 @@ static int enter_folder(void **state)
     save_text("skater.xml", SKATER);
     save_text("parts/foot.obj", FOOT);
     save_text("bar.urdf", URDF);
+    save_text("muscle.xml", MUSCLE);
     fit.kept = json_array();
     lost = json_array();
     return 0;
@@ -228,8 +239,9 @@ static int enter_folder(void **state)
 static int leave_folder(void **state)
 {
     (void)state;
-    const char *const names[] = {"skater.xml",     "bar.urdf", "fitted.xml",           "again.xml",
-                                 "parts/foot.obj", "parts",    "elsewhere/fitted.xml", "elsewhere"};
+    const char *const names[] = {"muscle.xml", "skater.xml",     "bar.urdf", "fitted.xml",
+                                 "again.xml",  "parts/foot.obj", "parts",    "elsewhere/fitted.xml",
+                                 "elsewhere"};
     for (int i = 0; i < COUNT(names); i++)
         remove(names[i]);
     json_decref(fit.kept);
@@ -242,7 +254,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_each_kind_of_change_is_held_or_named),
         cmocka_unit_test(test_what_it_cannot_hold_is_in_the_file_too),
-        cmocka_unit_test(test_built_in_robots_and_a_urdf),
+        cmocka_unit_test(test_built_in_robots_a_urdf_and_a_muscle),
         cmocka_unit_test(test_it_replaces_only_an_export_that_nobody_has_made_their_own),
     };
     return cmocka_run_group_tests(tests, enter_folder, leave_folder);
