@@ -33,6 +33,7 @@ typedef struct {
     double low, high; /* the limits of a joint or a control; equal if it has none */
     double start[4];  /* an angle, or a quaternion, in the starting pose */
     int speed;        /* the column that holds this position's speed, or -1 */
+    bool is_wheel;    /* a hinge that turns nothing lopsided, and so may spin fast */
 } log_column;
 
 typedef struct {
@@ -81,7 +82,7 @@ bool log_save(const char *path, const trial_log *log, fault *why);
 
 /* Gives rows to a log that has its columns. `headings` may be NULL. Each of its pairs is
  * NAME=HEADING; or NAME=HEADING*FACTOR, for other units; or NAME= for a reading that was not
- * logged. Doubts go to the host as warnings, after `name`. */
+ * logged; or hinges=*FACTOR. Doubts go to the host as warnings, after `name`. */
 bool log_read(const char *path, const cli_pairs *headings, const host *h, trial_log *log,
               fault *why);
 bool log_parse(const char *text, size_t size, const char *name, const cli_pairs *headings,

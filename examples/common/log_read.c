@@ -45,6 +45,18 @@ static bool is_a_reading(const reader *r, int i)
 
 /* ---- What each column is called ---- */
 
+// Gives one factor to every hinge's angle, speed and target that has none of its own.
+static void scale_hinges(reader *r, double factor)
+{
+    for (int i = 1; i < r->count; i++) {
+        log_kind kind = r->log->columns[i - 1].kind;
+        log_source *source = &r->sources[i];
+        if (!source->has_factor &&
+            (kind == LOG_ANGLE || kind == LOG_ANGLE_SPEED || kind == LOG_TARGET_ANGLE))
+            source->factor = factor;
+    }
+}
+
 // Takes one --column NAME=HEADING, whose heading may end in *FACTOR.
 static bool rename_column(reader *r, const char *const *names, const char *name,
                           const char *heading, fault *why)
@@ -54,6 +66,13 @@ static bool rename_column(reader *r, const char *const *names, const char *name,
         i++;
     if (i == r->count)
         i = name_find(name, names, r->count);
+    double factor;
+    if (i < 0 && strcmp(name, "hinges") == 0) {
+        if (*heading != '*' || !number_parse(heading + 1, &factor) || factor == 0)
+            return MISUSE(why, "--column hinges takes only a factor, as in 'hinges=*0.0174532925'");
+        scale_hinges(r, factor);
+        return true;
+    }
     if (i < 0) {
         name_text near = name_list_near(name, names, r->count);
         return MISUSE(why, "--column: a log of this task has no '%s'; %s %s%s", name,
@@ -207,10 +226,18 @@ static bool find_header(reader *r, const char *text, size_t size, fault *why)
 
 /* ---- The size and the decimal mark ---- */
 
+// A spreadsheet's errors also start with #, as in #N/A and #DIV/0!.
+static bool is_comment(const sheet_row *row)
+{
+    const char *cell = row->cells[0];
+    bool is_error = !strchr(cell, ' ') && strpbrk(cell, "/!?");
+    return cell[0] == '#' && !is_error;
+}
+
 // Whether a row has a number in any column that we read. A robot may print messages between rows.
 static bool has_numbers(const reader *r, const sheet_row *row)
 {
-    if (row->cells[0][0] == '#')
+    if (is_comment(row))
         return false;
     for (const log_source *s = r->sources; s < r->sources + r->count; s++)
         if (s->cell >= 0 && s->cell < row->width && sheet_is_number(row->cells[s->cell]))
@@ -232,7 +259,7 @@ static sheet_step survey_row(const sheet_row *row, void *context, fault *why)
     }
     r->last_line = row->line;
     for (const log_source *s = r->sources; s < r->sources + r->count; s++)
-        if (s->cell >= 0 && s->cell < row->width && row->cells[0][0] != '#')
+        if (s->cell >= 0 && s->cell < row->width && !is_comment(row))
             sheet_weigh_mark(&r->decimals, row, s->cell);
     return SHEET_NEXT;
 }
@@ -332,7 +359,7 @@ static sheet_step read_row(const sheet_row *row, void *context, fault *why)
     if (row->line <= r->header_line)
         return SHEET_NEXT;
     if (!has_numbers(r, row)) {
-        if (row->cells[0][0] != '#' && r->messages++ == 0)
+        if (!is_comment(row) && r->messages++ == 0)
             r->message = row->line;
         return SHEET_NEXT;
     }

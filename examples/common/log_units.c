@@ -10,6 +10,7 @@
 #define DEGREE (M_PI / 180)
 #define SAMPLES 1001       // of a column are enough to judge it by
 #define FASTEST_GYRO 35    // rad/s, which is the usual 2000 degrees a second
+#define FASTEST_SWING 80   // rad/s, or 13 turns a second, at which no link swings back and forth
 #define LEAST_PAIRS 20     // of rows, to compare a position with its speed
 #define LEAST_AGREEMENT .7 // between those two, as a squared correlation
 
@@ -59,6 +60,22 @@ double log_usual_step(const trial_log *log)
     for (int row = 1; row < log->rows; row += log->rows / SAMPLES + 1)
         samples[count++] = log->time[row] - log->time[row - 1];
     return bulk_of(samples, count).median;
+}
+
+// The same of its rate of change.
+static bulk rate_bulk(const trial_log *log, int c)
+{
+    double samples[SAMPLES];
+    int count = 0, stride = log->rows / SAMPLES + 1;
+    for (int row = 0, last = -1; row < log->rows; row++) {
+        if (!number_is_finite(*log_at(log, row, c)) || (last >= 0 && row < last + stride))
+            continue;
+        if (last >= 0)
+            samples[count++] =
+                (*log_at(log, row, c) - *log_at(log, last, c)) / (log->time[row] - log->time[last]);
+        last = row;
+    }
+    return bulk_of(samples, count);
 }
 
 static double largest(bulk b)
@@ -112,8 +129,10 @@ static bool refuse(const checker *k, int c, const char *unit, double factor)
 {
     fault evidence = *k->why;
     const char *name = c < 0 ? "time" : k->log->columns[c].name;
-    return FAULT(k->why, "%s looks like %s: %.400s. To convert it, give --column '%s=%s*%.9g'",
-                 name, unit, evidence.message, name, k->sources[c + 1].heading, factor);
+    bool is_degrees = factor == DEGREE;
+    return FAULT(k->why, "%s looks like %s: %.400s. To convert it, give --column '%s=%s*%.9g'%s",
+                 name, unit, evidence.message, name, k->sources[c + 1].heading, factor,
+                 is_degrees ? "; or 'hinges=*0.0174532925' for every angle, speed and target" : "");
 }
 
 // Rows that are half a second or more apart cannot follow a robot that acts twenty times as often.
@@ -128,19 +147,33 @@ static bool check_time(const checker *k)
     return refuse(k, -1, units[unit], pow(1e-3, unit + 1));
 }
 
+// With no limits, the sign of degrees is a swing of several turns. A wheel may well do that.
+static bool check_free_angle(const checker *k, int c, bulk b)
+{
+    const log_column *column = &k->log->columns[c];
+    if (b.high - b.low <= 6 * M_PI || largest(b) > 720)
+        return true;
+    bulk rate = rate_bulk(k->log, c);
+    if (fmin(-rate.low, rate.high) < FASTEST_SWING)
+        return true;
+    if (column->is_wheel) {
+        host_note(k->host, "warning: %s: %s swings from %.4g to %.4g; it must not be in degrees",
+                  k->name, column->name, b.low, b.high);
+        return true;
+    }
+    fault_write(k->why, "it swings between %.4g and %.4g, at up to %.4g a second", b.low, b.high,
+                largest(rate));
+    return refuse(k, c, "degrees", DEGREE);
+}
+
 // A joint with limits stays near them. An angle may also be wrapped, or be out by a turn or two.
 static bool check_angle(const checker *k, int c)
 {
     const log_column *column = &k->log->columns[c];
     bulk b = column_bulk(k->log, c);
     double width = column->high - column->low, middle = (column->low + column->high) / 2;
-    if (width <= 0) {
-        if (b.high - b.low > 6 * M_PI && largest(b) <= 360 && b.low * b.high < 0)
-            host_note(k->host,
-                      "warning: %s: %s swings from %.4g to %.4g; it must not be in degrees",
-                      k->name, column->name, b.low, b.high);
-        return true;
-    }
+    if (width <= 0)
+        return check_free_angle(k, c, b);
     if (b.high - b.low <= fmax(2 * M_PI + 0.5, 1.5 * width + 1) &&
         fabs(b.median - middle) <= width / 2 + 4 * M_PI)
         return true;

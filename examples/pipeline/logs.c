@@ -66,6 +66,20 @@ static void name_column(log_column *column, envs_label label)
     json_decref(name);
 }
 
+// Whether a hinge turns one body alone, whose mass lies around its axis.
+static bool is_a_wheel(const mjModel *model, int joint)
+{
+    int body = model->jnt_bodyid[joint];
+    mjtNum centre[3], lever[3];
+    mju_sub3(centre, model->body_ipos + 3 * body, model->jnt_pos + 3 * joint);
+    mju_cross(lever, centre, model->jnt_axis + 3 * joint);
+    bool is_balanced = model->body_mass[body] * mju_dot3(lever, lever) <=
+                       0.1 * mju_norm3(model->body_inertia + 3 * body);
+    for (int other = 0; other < model->njnt; other++)
+        is_balanced &= model->body_weldid[model->body_parentid[model->jnt_bodyid[other]]] != body;
+    return is_balanced;
+}
+
 static void describe_encoder(const mjModel *model, encoder e, log_column *column)
 {
     bool is_hinge = model->jnt_type[e.joint] == mjJNT_HINGE;
@@ -74,6 +88,7 @@ static void describe_encoder(const mjModel *model, encoder e, log_column *column
         return;
     }
     column->kind = is_hinge ? LOG_ANGLE : LOG_PLACE;
+    column->is_wheel = is_a_wheel(model, e.joint);
     column->start[0] = (model->nkey ? model->key_qpos : model->qpos0)[model->jnt_qposadr[e.joint]];
     if (model->jnt_limited[e.joint]) {
         column->low = model->jnt_range[2 * e.joint];

@@ -22,7 +22,7 @@ static inline trial_log sample_columns(void)
     static const log_column columns[COLUMNS] = {
         {"knee", LOG_ANGLE, -1, 2, .speed = KNEE_SPEED},
         {"knee.speed", LOG_ANGLE_SPEED, .speed = -1},
-        {"wheel", LOG_ANGLE, .speed = WHEEL_SPEED},
+        {"wheel", LOG_ANGLE, .speed = WHEEL_SPEED, .is_wheel = true},
         {"wheel.speed", LOG_ANGLE_SPEED, .speed = -1},
         {"imu[0]", LOG_QUATERNION, .start = {1}, .speed = -1},
         {"imu[1]", .speed = -1},

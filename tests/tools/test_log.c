@@ -174,6 +174,29 @@ static void test_other_units_are_named_and_the_advice_converts_them(void **state
     assert_contains(warnings, "look like x, y, z, w");
 }
 
+static void test_a_link_with_no_limits_cannot_swing_through_many_turns_at_speed(void **state)
+{
+    (void)state;
+    const double degrees = 180 / M_PI;
+    const char *text = written((motion){0.02, 1, 0.9},
+                               (spoiling){.factors = {degrees, degrees, degrees, degrees}});
+    const cli_pairs converted = {1, {"hinges"}, {"*0.017453292519943"}};
+    for (int way = 0; way < 3; way++) {
+        log_free(&got);
+        got = sample_columns();
+        got.columns[KNEE].low = got.columns[KNEE].high = 0;
+        got.columns[KNEE].is_wheel = way == 1;
+        warnings[0] = '\0';
+        bool ok = log_parse(text, strlen(text), "a.csv", way == 2 ? &converted : NULL,
+                            &(host){.note = keep_warning}, &got, &why);
+        assert_int_equal(ok, way > 0);
+        if (way < 2)
+            assert_contains(ok ? warnings : why.message,
+                            ok ? "knee swings" : "knee looks like degrees");
+    }
+    require_truth((motion){0.02, 1, 0.9}, 1e-9);
+}
+
 /* ---- Rows and cells ---- */
 
 static void test_empty_cells_are_no_reading_and_a_control_holds(void **state)
@@ -227,6 +250,7 @@ static void test_a_fault_is_named_with_its_place(void **state)
     require_refused(HEADING "0," STILL ",0\n", "covers no time");
     require_refused(HEADING "1," STILL ",0\n2," STILL ",0\n" HEADING "0," STILL ",0\n",
                     "line 5: the time runs backwards, to 0 from 2 on line 3");
+    require_refused(HEADING "#N/A," STILL ",0\n", "'#N/A' is not a finite number");
     require_refused(HEADING "13:00:01," STILL ",0\n", "line 2: the time is '13:00:01'");
     require_refused(HEADING "," STILL ",0\n", "line 2, column 1 (time): the value is missing");
     require_refused(HEADING "0," STILL ",inf\n",
@@ -311,6 +335,7 @@ int main(void)
         cmocka_unit_test(test_wrapped_angles_and_flipped_quaternions_are_joined_up),
         cmocka_unit_test(test_honest_logs_are_never_refused),
         cmocka_unit_test(test_other_units_are_named_and_the_advice_converts_them),
+        cmocka_unit_test(test_a_link_with_no_limits_cannot_swing_through_many_turns_at_speed),
         cmocka_unit_test(test_empty_cells_are_no_reading_and_a_control_holds),
         cmocka_unit_test(test_a_file_may_hold_much_besides_the_log),
         cmocka_unit_test(test_a_fault_is_named_with_its_place),
