@@ -104,8 +104,10 @@ $(STAGES): $(call objects,examples/pipeline)
 $(COMMON) $(REPORT) $(STAGES):
 	@$(RM) $@ && $(AR) rcs $@ $^
 
-$(BUILD)/upn $(BUILD)/installed/upn: $(call objects,examples/upn) $(call objects,examples/firmware) $(call objects,examples/play)
-$(BUILD)/upn $(BUILD)/installed/upn: private TOOL_LIBS += -lyaml -ldl
+UPN_OBJECTS := $(call objects,examples/upn) $(call objects,examples/firmware) $(call objects,examples/play)
+UPN_LIBS    := -lyaml -ldl
+$(BUILD)/upn $(BUILD)/installed/upn: $(UPN_OBJECTS)
+$(BUILD)/upn $(BUILD)/installed/upn: private TOOL_LIBS += $(UPN_LIBS)
 $(BUILD)/paper: $(call objects,examples/paper)
 $(BUILD)/upn $(BUILD)/installed/upn $(BUILD)/paper: $(HEADERS:%.h=$(BUILD)/obj/%.o) $(REPORT) $(STAGES) $(COMMON)
 	@mkdir -p $(@D) && echo "  ld  $@"
@@ -121,5 +123,5 @@ $(BUILD)/worlds.html: $(BUILD)/obj/docs/worlds_picture.o $(BUILD)/obj/gp_bo.o $(
 docs/pictures/quadruped.gif: $(BUILD)/upn examples/robots/quadruped/policy.upn
 	$< play $(lastword $^) --command 'stick=-0.6:1.2,-0.5:0.5,-1:1@2' --seconds 8 -o $@
 
-include packaging/install.mk tests/tests.mk $(wildcard tests/*/*.mk)
+include examples/onnx/onnx.mk packaging/install.mk tests/tests.mk $(wildcard tests/*/*.mk)
 -include $(shell find $(BUILD)/obj $(BUILD)/tests -name '*.d' 2>/dev/null)

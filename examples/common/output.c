@@ -18,6 +18,7 @@ enum {
 static const char *const kind_names[] = {[OUTPUT_POLICY] = "policy",
                                          [OUTPUT_CHECKPOINT] = "checkpoint",
                                          [OUTPUT_HEADER] = "header",
+                                         [OUTPUT_ONNX] = "graph",
                                          [OUTPUT_TABLE] = "table",
                                          [OUTPUT_TABLE_CHECKPOINT] = "partial table",
                                          [OUTPUT_LOG] = "simulated log",
@@ -42,6 +43,7 @@ static const struct {
     {OUTPUT_CHECKPOINT, "maml 1: ", ""},
     {OUTPUT_TABLE_CHECKPOINT, OUTPUT_PRIOR_CHECKPOINT, ""},
     {OUTPUT_HEADER, "/* A policy for ", "written by simprior's `upn export`"},
+    {OUTPUT_ONNX, "\x08\x07\x12\x08simprior", ""}, // its IR version, and its producer
     {OUTPUT_PAGE, "<!doctype html>", "<style>\n:root{color-scheme:light dark;--page:"},
     {OUTPUT_LOG, "time,", "\n" OUTPUT_LOG_ZERO ","},
     {OUTPUT_MODEL, OUTPUT_MODEL_START, ""},

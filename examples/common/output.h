@@ -10,6 +10,7 @@ typedef enum {
     OUTPUT_POLICY,     /* or a game's ranker */
     OUTPUT_CHECKPOINT, /* of training */
     OUTPUT_HEADER,
+    OUTPUT_ONNX, /* from `upn export`, and never a net from elsewhere */
     OUTPUT_TABLE,
     OUTPUT_TABLE_CHECKPOINT,
     OUTPUT_LOG,   /* of a simulated trial, and never a real one */

@@ -132,7 +132,9 @@ static void write_unmeasurable(const header *h)
 static void write_obs(const header *h)
 {
     fputs(h->seen->input_count == 0 ? "\n   obs is not used, and may be NULL.\n"
-                                    : "\n   obs, in the model's units (radians for an angle):\n",
+          : h->task->source == TASK_UNKNOWN
+              ? "\n   obs, as the environment gave it in training:\n"
+              : "\n   obs, in the model's units (radians for an angle):\n",
           h->out);
     write_measured(h);
     write_commands(h);
@@ -153,13 +155,17 @@ static void write_obs(const header *h)
 static void write_theta(const header *h)
 {
     const ranges *knobs = &h->task->knobs;
-    fputs(h->net.theta_dim == 0      ? "\n   theta is not used, and may be NULL.\n"
-          : task_has_latent(h->task) ? "\n   theta, the learned latent:\n"
+    fputs(h->net.theta_dim == 0             ? "\n   theta is not used, and may be NULL.\n"
+          : h->task->source == TASK_UNKNOWN ? "\n   theta, within these ranges:\n"
+          : task_has_latent(h->task)        ? "\n   theta, the learned latent:\n"
                                      : "\n   theta, in physical units, as `gpbo` gives it:\n",
           h->out);
     for (int i = 0; i < h->net.theta_dim; i++) {
         begin_row(h, i, knobs->names[i]);
-        fprintf(h->out, ", trained from %g to %g\n", knobs->low[i], knobs->high[i]);
+        fprintf(h->out, ", trained from %g to %g", knobs->low[i], knobs->high[i]);
+        if (h->task->fitted && h->task->fitted->has_setting)
+            fprintf(h->out, "; its fit chose %.9g", h->task->fitted->setting[i]);
+        fputc('\n', h->out);
     }
 }
 
@@ -176,10 +182,15 @@ static void write_controls(const header *h)
 void write_comment(const header *h)
 {
     fputs("/* A policy for ", h->out);
-    write_name(h->out, h->task->model ? model_name(h->task->model) : h->task->env);
-    fprintf(h->out,
-            ", written by simprior's `upn export`. It needs only libm.\n\n   Every %g ms, call\n\n",
-            1000 * h->period);
+    if (h->task->source == TASK_UNKNOWN)
+        fputs("a task of its author's own", h->out);
+    else
+        write_name(h->out, h->task->model ? model_name(h->task->model) : h->task->env);
+    fputs(", written by simprior's `upn export`. It needs only libm.\n\n", h->out);
+    if (h->period > 0)
+        fprintf(h->out, "   Every %g ms, call\n\n", 1000 * h->period);
+    else
+        fputs("   As often as it acted in training, call\n\n", h->out);
     write_template(h, USAGE);
     write_obs(h);
     write_theta(h);

@@ -172,20 +172,12 @@ static void write_work_out(const header *h, const value *values)
 /* ---- What depends on each input ---- */
 
 /* Lists each pair of an input and a number of the frame that uses it, and returns their count. */
-static int list_uses(const observation *seen, value *values, int *inputs, int *users)
+static int list_uses(const observation *seen, bool *is_needed, int *inputs, int *users)
 {
     int count = 0;
     for (int k = 0; k < seen->frame_size; k++) {
-        bool is_used[UPN_MAX_WIDTH] = {false};
-        int last = seen->frame[k];
-        memset(values, 0, (size_t)(last + 1) * sizeof *values);
-        values[last].uses = 1;
-        count_uses(seen, last, values);
-        for (int i = 0; i <= last; i++) {
-            const observation_operation *o = &seen->operations[i];
-            if (values[i].uses > 0 && o->op == ENVS_OP_INPUT && o->role == ENVS_ROLE_MEASURED)
-                is_used[o->a] = true;
-        }
+        bool is_used[UPN_MAX_WIDTH];
+        observation_find_uses(seen, k, is_needed, is_used);
         for (int i = 0; i < seen->input_count; i++)
             if (is_used[i]) {
                 inputs[count] = i;
@@ -196,19 +188,23 @@ static int list_uses(const observation *seen, value *values, int *inputs, int *u
 }
 
 /* A table, since NaN itself would not survive a comparison, or -ffast-math. */
-static bool write_uses(const header *h, value *values, fault *why)
+static bool write_uses(const header *h, fault *why)
 {
     size_t most = (size_t)h->seen->input_count * (size_t)h->seen->frame_size;
-    int *inputs = fault_alloc(2 * most, sizeof *inputs, why);
-    if (!inputs)
+    bool *is_needed = fault_alloc((size_t)h->seen->operation_count, sizeof *is_needed, why);
+    int *inputs = is_needed ? fault_alloc(2 * most, sizeof *inputs, why) : NULL;
+    if (!inputs) {
+        free(is_needed);
         return false;
-    int *users = inputs + most, count = list_uses(h->seen, values, inputs, users);
+    }
+    int *users = inputs + most, count = list_uses(h->seen, is_needed, inputs, users);
     fputs("/* Each pair of an input and a number of the frame that is made from it. */\n", h->out);
     write_define(h, "USES", count);
     write_ints(h, "used_input", inputs, count > 0 ? count : 1);
     write_ints(h, "used_by", users, count > 0 ? count : 1);
     fputc('\n', h->out);
     free(inputs);
+    free(is_needed);
     return true;
 }
 
@@ -219,7 +215,6 @@ bool write_expressions(const header *h, fault *why)
         return false;
     choose_names(h->seen, values);
     write_work_out(h, values);
-    bool written = h->seen->input_count == 0 || write_uses(h, values, why);
     free(values);
-    return written;
+    return h->seen->input_count == 0 || write_uses(h, why);
 }

@@ -1,16 +1,7 @@
 /* An exported header from top to bottom, with its net. */
-#include <math.h>
-
 #include "firmware/parts.h"
 
 /* ---- The numbers ---- */
-
-/* A limit as a float, rounded towards the other so that it is never passed. */
-static float inside(double limit, double other)
-{
-    float rounded = (float)limit;
-    return (rounded - limit) * (other - limit) < 0 ? nextafterf(rounded, (float)other) : rounded;
-}
 
 /* Whether an action of -1 or 1 stands for a control that is past its limits. */
 static bool has_narrower_limits(const header *h)
@@ -27,10 +18,10 @@ static void write_control_ranges(const header *h)
     float low[UPN_MAX_WIDTH], high[UPN_MAX_WIDTH], least[UPN_MAX_WIDTH], most[UPN_MAX_WIDTH];
     for (int i = 0; i < h->net.action_dim; i++) {
         const observation_control *c = &h->seen->controls[i];
-        low[i] = inside(c->low, c->high);
-        high[i] = inside(c->high, c->low);
-        least[i] = inside(c->least, c->most);
-        most[i] = inside(c->most, c->least);
+        low[i] = portable_limit(c->low, c->high);
+        high[i] = portable_limit(c->high, c->low);
+        least[i] = portable_limit(c->least, c->most);
+        most[i] = portable_limit(c->most, c->least);
     }
     write_floats(h, "control_low", low, h->net.action_dim);
     write_floats(h, "control_high", high, h->net.action_dim);
@@ -42,10 +33,12 @@ static void write_control_ranges(const header *h)
 
 static void write_macros(const header *h, const upn_mlp *shape)
 {
-    write_template(h, "#define @_PERIOD ");
-    fprintf(h->out, "%#.9g /* seconds */\n", h->period);
+    if (h->period > 0) {
+        write_template(h, "#define @_PERIOD ");
+        fprintf(h->out, "%#.9g /* seconds */\n", h->period);
+    }
     write_template(h, "#define @_INPUT_LIMIT ");
-    fprintf(h->out, "%.1ff\n", UPN_INPUT_LIMIT);
+    fprintf(h->out, "%#.9gf\n", (double)h->net.input_limit);
     write_template(h, "#define @_INPUT_ABSURD ");
     fprintf(h->out, "%.1ff\n", UPN_INPUT_ABSURD);
     write_template(h, "#define @_THETA_SLACK ");
@@ -104,6 +97,14 @@ static const char HELPERS[] = "\nstatic inline float $_clamp(float x, float low,
                               "    *bad += !finite || z > @_INPUT_ABSURD || z < -@_INPUT_ABSURD;\n"
                               "    return $_clamp(z, -@_INPUT_LIMIT, @_INPUT_LIMIT);\n"
                               "}\n\n";
+
+static const char ACTIVATE[] = "static inline float $_activate(float x)\n"
+                               "{\n"
+                               "[tanh]    return tanhf(x);\n"
+                               "[relu]    return x > 0 ? x : 0;\n"
+                               "[elu]    return x > 0 ? x : expm1f(x);\n"
+                               "[swish]    return x > -80 ? x / (1 + expf(-x)) : 0;\n"
+                               "}\n\n";
 
 static const char CHOOSE_SIGN[] =
     "/* q and -q are one attitude. This keeps the one nearer the reference; or in a tie, the one\n"
@@ -165,14 +166,17 @@ static const char LAYERS[] =
     "            float sum = 0;\n"
     "            for (int i = 0; i < in; i++)\n"
     "                sum += weight[i] * x[i];\n"
-    "            y[j] = layer < @_LAYERS - 1 ? tanhf(sum + bias[j]) : sum + bias[j];\n"
+    "            y[j] = layer < @_LAYERS - 1 ? $_activate(sum + bias[j]) : sum + bias[j];\n"
     "        }\n"
     "        weight = bias + out;\n"
     "        x = y;\n"
     "        y = buffers[layer % 2];\n"
     "    }\n"
+    "[squashed]    for (int i = 0; i < @_CONTROLS; i++)\n"
+    "[squashed]        x[i] = tanhf(x[i]);\n"
+    "\n    /* A wild input can overflow a net that does not clip its inputs. */\n"
     "    for (int i = 0; i < @_CONTROLS; i++)\n"
-    "        action[i] = $_clamp(x[i], -1, 1);\n"
+    "        action[i] = $_is_finite(x[i]) ? $_clamp(x[i], -1, 1) : 0;\n"
     "[state]    $_remember(state, frame, action);\n"
     "    return bad;\n"
     "}\n\n";
@@ -191,8 +195,10 @@ static const char ACT[] =
 static const char LIMITS[] =
     "        control[i] = $_clamp(control[i], $_control_least[i], $_control_most[i]);\n";
 
-bool header_write(const header *h, fault *why)
+bool header_write(const portable *p, const char *prefix, FILE *out, fault *why)
 {
+    const header *h = &(header){
+        out, prefix, p->task, p->net, p->seen, json_object_get(p->interface, "inputs"), p->period};
     const upn_policy_info *net = &h->net;
     upn_mlp shape = upn_mlp_shape(net->obs_dim + net->theta_dim, net->hidden_layers, net->hidden,
                                   net->action_dim);
@@ -210,6 +216,7 @@ bool header_write(const header *h, fault *why)
 
     // From the inputs, through the net, to the controls.
     write_template(h, HELPERS);
+    write_template(h, ACTIVATE);
     write_template(h, h->seen->turns.count > 0 ? CHOOSE_SIGN : "");
     if (!h->seen->is_plain && !write_observe(h, why))
         return false;

@@ -4,25 +4,9 @@
 
 #include <stdio.h>
 
-#include "pipeline/observation.h"
-#include "pipeline/task.h"
+#include "pipeline/portable.h"
 
-typedef struct {
-    FILE *out;
-    const char *prefix;
-    const task *task;
-    upn_policy_info net;
-    const observation *seen;
-    const json_t *seen_names; /* of the numbers that the net sees */
-    double period;
-} header;
-
-/* Whether the header keeps anything between calls. */
-static inline bool header_has_state(const header *h)
-{
-    return h->seen->history > 0 || h->seen->has_clock || h->seen->has_last_action;
-}
-
-bool header_write(const header *h, fault *why);
+/* Its functions' and macros' names start with the prefix. */
+bool header_write(const portable *p, const char *prefix, FILE *out, fault *why);
 
 #endif

@@ -77,20 +77,19 @@ static const char ROW[] =
     "    return size > 0 ? (size_t)(at - buffer) : 0;\n"
     "}\n\n";
 
-static const char HEADING[] =
-    "\nstatic inline size_t $_log_heading(char *buffer, size_t size)\n"
-    "{\n"
-    "    size_t length = size >= @_LOG_SIZE ? sizeof $_log_names : 0;\n"
-    "    for (size_t i = 0; i < length; i++)\n"
-    "        buffer[i] = (char)$_log_names[i];\n"
-    "    if (size > 0)\n"
-    "        buffer[length] = 0;\n"
-    "    return length;\n"
-    "}\n\n";
+static const char HEADING[] = "\nstatic inline size_t $_log_heading(char *buffer, size_t size)\n"
+                              "{\n"
+                              "    size_t length = size >= @_LOG_SIZE ? sizeof $_log_names : 0;\n"
+                              "    for (size_t i = 0; i < length; i++)\n"
+                              "        buffer[i] = (char)$_log_names[i];\n"
+                              "    if (size > 0)\n"
+                              "        buffer[length] = 0;\n"
+                              "    return length;\n"
+                              "}\n\n";
 
 bool header_can_log(const header *h)
 {
-    bool has_names = h->seen->measured_count > 0;
+    bool has_names = h->seen->measured_count > 0 && h->task->source != TASK_UNKNOWN;
     for (int i = 0; i < h->seen->measured_count; i++)
         has_names &= h->seen->inputs[i].name != NULL;
     for (int i = 0; i < h->net.action_dim; i++)

@@ -82,7 +82,7 @@ void write_state(const header *h)
     write_define(h, "FRAME", h->seen->frame_size);
     write_define(h, "HISTORY", h->seen->history);
     write_define(h, "SEEN", h->net.obs_dim);
-    write_template(h, header_has_state(h) ? STATE : "");
+    write_template(h, observation_has_memory(h->seen) ? STATE : "");
 }
 
 /* ---- The commands ---- */
@@ -203,7 +203,7 @@ bool write_observe(const header *h, fault *why)
     write_holds(h);
     write_template(h, h->seen->input_count > 0 ? OBSERVE_INPUTS : OBSERVE_NOTHING);
     write_template(h, OBSERVE_END);
-    if (header_has_state(h)) {
+    if (observation_has_memory(h->seen)) {
         write_template(h, REMEMBER);
         fputs(h->seen->history > 0 ? "}\n\n" : "    (void)frame, (void)action;\n}\n\n", h->out);
     }

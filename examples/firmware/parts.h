@@ -4,6 +4,17 @@
 
 #include "firmware/header.h"
 
+/* The file that is being written, and the parts of the policy that it is written from. */
+typedef struct {
+    FILE *out;
+    const char *prefix;
+    const task *task;
+    upn_policy_info net;
+    const observation *seen;
+    const json_t *seen_names; /* of the numbers that the net sees */
+    double period;            /* or 0, if it is not known */
+} header;
+
 /* ---- comment.c: how to call it ---- */
 
 void write_comment(const header *h);
@@ -31,7 +42,9 @@ bool write_logging(const header *h, fault *why);
  *     [plain], [derived]     the net sees the inputs as they are, or does not
  *     [state], [stateless]   it has memory, or has none
  *     [clock], [last], [history]     it has that kind of memory
- *     [inputs], [commands], [turns]  it is given any inputs, any commands, any quaternions */
+ *     [inputs], [commands], [turns]  it is given any inputs, any commands, any quaternions
+ *     [tanh], [relu], [elu], [swish] that lies between its net's layers
+ *     [squashed]                     and tanh after the last */
 void write_template(const header *h, const char *text);
 
 /* Someone's text, so that it cannot end a comment, open one, or join two lines. A name is quoted. */

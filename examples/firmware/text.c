@@ -15,11 +15,21 @@ static bool meets_conditions(const header *h, const char **line)
         const char *mark;
         bool holds;
     } conditions[] = {
-        {"[state]", header_has_state(h)},   {"[stateless]", !header_has_state(h)},
-        {"[clock]", seen->has_clock},       {"[last]", seen->has_last_action},
-        {"[history]", seen->history > 0},   {"[inputs]", seen->input_count > 0},
-        {"[turns]", seen->turns.count > 0}, {"[commands]", seen->command_count > 0},
-        {"[plain]", seen->is_plain},        {"[derived]", !seen->is_plain},
+        {"[state]", observation_has_memory(h->seen)},
+        {"[stateless]", !observation_has_memory(h->seen)},
+        {"[clock]", seen->has_clock},
+        {"[last]", seen->has_last_action},
+        {"[history]", seen->history > 0},
+        {"[inputs]", seen->input_count > 0},
+        {"[turns]", seen->turns.count > 0},
+        {"[commands]", seen->command_count > 0},
+        {"[plain]", seen->is_plain},
+        {"[derived]", !seen->is_plain},
+        {"[tanh]", h->net.activation == UPN_TANH},
+        {"[relu]", h->net.activation == UPN_RELU},
+        {"[elu]", h->net.activation == UPN_ELU},
+        {"[swish]", h->net.activation == UPN_SWISH},
+        {"[squashed]", h->net.output == UPN_OUTPUT_SQUASHED},
     };
     for (size_t i = 0; i < sizeof conditions / sizeof *conditions; i++)
         if (strncmp(*line, conditions[i].mark, strlen(conditions[i].mark)) == 0) {

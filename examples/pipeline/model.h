@@ -66,6 +66,9 @@ json_t *model_as_format(int format, const json_t *description, envs_config *conf
 /* Notes where the model lies from a policy, so that the two can move together. */
 void model_remember_place(json_t *description, const char *policy);
 
+/* The same for a description that was in the file `from`, unless its model is lost. */
+void model_move(json_t *description, const char *from, const char *to);
+
 /* Finds a policy's model again and makes its config, or says why not. It refuses a model that has
  * changed, unless that is `other`: a file that the user has named in its place. */
 bool model_find(const json_t *description, const char *policy, const char *other,

@@ -125,6 +125,15 @@ static const char *locate(const json_t *description, const char *policy, char be
     return path && access(path, R_OK) == 0 ? path : NULL;
 }
 
+void model_move(json_t *description, const char *from, const char *to)
+{
+    char beside[2 * PATH_MAX], full[PATH_MAX];
+    const char *found = locate(description, from, beside);
+    if (found && realpath(found, full) &&
+        json_object_set_new(description, "path", json_string(full)) == 0)
+        model_remember_place(description, to);
+}
+
 void model_warn_if_changed(const json_t *description, const char *policy, const host *h)
 {
     char beside[2 * PATH_MAX];

@@ -76,8 +76,9 @@ static void add_input(const lists *to, int i, envs_input input, const char *mean
     const float *q = input.label.reference;
     json_array_set_new(to->operations, (size_t)i, json_pack("[si]", "input", place));
     json_array_append_new(to->inputs,
-                          json_pack("{so ss* ss*}", "name", label_json(input.label), "meaning",
-                                    meaning, "unmeasurable", input.label.unmeasurable));
+                          json_pack("{so ss* ss* so*}", "name", label_json(input.label), "meaning",
+                                    meaning, "unmeasurable", input.label.unmeasurable, "clip",
+                                    input.clip < ENVS_UNBOUNDED ? json_real(input.clip) : NULL));
     if (input.label.quaternion)
         json_array_append_new(to->quaternions, json_pack("{si s[ffff]}", "index", place,
                                                          "reference", q[0], q[1], q[2], q[3]));

@@ -1,7 +1,7 @@
 /* How a robot's readings and commands become what its policy sees, and the policy's actions its
  * controls. A policy records this, so that it can be exported when its model has gone:
  *
- *     {"inputs": [{"name": .., "meaning": .., "unmeasurable": ..}, ...],
+ *     {"inputs": [{"name": .., "meaning": .., "unmeasurable": .., "clip": ..}, ...],
  *      "quaternions": [{"index": .., "reference": [w, x, y, z]}, ...],
  *      "commands": [{"name": .., "zero": true, "ranges": [[lo, hi], ...]}, ...],
  *      "operations": [["input", 0], ["last_action", 2], ["time"], ["constant", 0.5],
@@ -30,6 +30,7 @@ typedef struct {
     const char *name;
     const char *meaning, *unmeasurable; /* or NULL */
     double low, high;                   /* of a command's number, in training */
+    double clip;                        /* the most that the simulator shows of it; or 0 */
 } observation_input;
 
 typedef struct {
@@ -69,6 +70,13 @@ typedef struct {
  * the inputs that the interface lists. The result points into that, and is NULL on failure. */
 observation *observation_read(const json_t *interface, const upn_policy_info *net, fault *why);
 void observation_free(observation *o);
+
+/* Whether the policy keeps anything between steps. */
+bool observation_has_memory(const observation *o);
+
+/* Sets is_used[input_count] for the inputs that number k of the frame is made from. It works in
+ * is_needed[operation_count]. */
+void observation_find_uses(const observation *o, int k, bool *is_needed, bool *is_used);
 
 /* How an operator is spelt in a record, and how many earlier values it takes. */
 const char *observation_operator_name(envs_operator op);

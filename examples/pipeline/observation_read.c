@@ -36,6 +36,26 @@ int observation_operand_count(envs_operator op)
     return op <= ENVS_OP_CONSTANT ? 0 : op < ENVS_OP_NEGATE ? 2 : 1;
 }
 
+bool observation_has_memory(const observation *o)
+{
+    return o->history > 0 || o->has_clock || o->has_last_action;
+}
+
+/* An operation's operands come before it, so one pass back from the frame's number finds all. */
+void observation_find_uses(const observation *o, int k, bool *is_needed, bool *is_used)
+{
+    memset(is_used, 0, (size_t)o->input_count * sizeof *is_used);
+    memset(is_needed, 0, (size_t)o->frame[k] * sizeof *is_needed);
+    is_needed[o->frame[k]] = true;
+    for (int i = o->frame[k]; i >= 0; i--) {
+        const observation_operation *step = &o->operations[i];
+        if (is_needed[i] && observation_operand_count(step->op) > 0)
+            is_needed[step->a] = is_needed[step->b] = true;
+        if (is_needed[i] && step->op == ENVS_OP_INPUT && step->role == ENVS_ROLE_MEASURED)
+            is_used[step->a] = true;
+    }
+}
+
 /* ---- The parts of a record ---- */
 
 static bool read_index(const json_t *array, int at, int count, int *index)
@@ -56,9 +76,10 @@ static bool read_inputs(const json_t *inputs, observation *o)
 {
     for (; o->input_count < (int)json_array_size(inputs); o->input_count++) {
         observation_input *input = &o->inputs[o->input_count];
-        if (json_unpack(json_array_get(inputs, (size_t)o->input_count), "{ss s?s s?s}", "name",
+        if (json_unpack(json_array_get(inputs, (size_t)o->input_count), "{ss s?s s?s s?F}", "name",
                         &input->name, "meaning", &input->meaning, "unmeasurable",
-                        &input->unmeasurable) != 0)
+                        &input->unmeasurable, "clip", &input->clip) != 0 ||
+            !is_range(0, input->clip))
             return false;
     }
     return json_is_array(inputs);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/name.h"
+#include "pipeline/from_c.h"
 
 task task_default(void)
 {
@@ -247,11 +248,11 @@ const char *task_identity(const task *t, const char *record)
     return keep_as_text(t, value, JSON_SORT_KEYS);
 }
 
-static bool read_record(agent a, task *t, fault *why)
+static bool read_record(agent a, json_t *record, task *t, fault *why)
 {
     const char *algo;
     json_int_t seed;
-    json_t *record = keep(t, json_loads(a.record, 0, NULL)), *recorded;
+    json_t *recorded;
     if (json_unpack(record, "{ss si ss sI so s?i s?F s?i s?o s?o s?s s?o}", "env", &t->env,
                     "latents", &t->param_count, "algo", &algo, "seed", &seed, "params", &recorded,
                     "latent_size", &t->algo.latent_size, "speed_limit", &t->speed_limit, "history",
@@ -281,10 +282,20 @@ static bool read_record(agent a, task *t, fault *why)
     return task_enter_fit(t, t->fit, why);
 }
 
-static bool open_policy(const char *path, agent *a, task *t, fault *why)
+bool task_of(agent a, task *t, fault *why)
 {
     *t = task_default();
-    return agent_load(path, a, why) && (read_record(*a, t, why) || fault_in(why, path));
+    json_t *record = keep(t, json_loads(a.record, 0, NULL));
+    if (a.ranker || (json_object_get(record, "algo") && json_object_get(record, "latents")))
+        return read_record(a, record, t, why);
+    return from_c_describe(a.policy, t, why) &&
+           (t->source == TASK_UNKNOWN || find_environment(t, why));
+}
+
+static bool open_policy(const char *path, agent *a, task *t, fault *why)
+{
+    *t = (task){0};
+    return agent_load(path, a, why) && (task_of(*a, t, why) || fault_in(why, path));
 }
 
 bool task_load_worlds(const char *path, const char *other_model, const host *h, agent *a, task *t,
@@ -292,6 +303,15 @@ bool task_load_worlds(const char *path, const char *other_model, const host *h, 
 {
     if (!open_policy(path, a, t, why))
         return false;
+    if (t->source == TASK_UNKNOWN)
+        return FAULT(
+            why,
+            "%s was trained by a program of its own, and records no task to run it in. If "
+            "its environment is a built-in robot or a MuJoCo model, give it one: `upn import %s "
+            "--env NAME -o NEW.upn`, or with --task or --model. `info` and `export` need none",
+            path, path);
+    if (t->source == TASK_RECOGNISED)
+        host_note(h, "%s records no task, and is taken to be for the built-in %s", path, t->env);
     if (t->model)
         return model_find(t->model, path, other_model, &t->config, t->kept, h, why) &&
                task_enter_fit(t, t->fit, why);

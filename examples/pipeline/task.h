@@ -23,6 +23,13 @@
 #define TASK_USUAL_PARAMS INT_MIN
 #define JUMP_START_EPISODES 100
 
+/* How a policy's task is known. One that a program of one's own has trained records none. */
+typedef enum {
+    TASK_RECORDED,
+    TASK_RECOGNISED, /* as a built-in robot */
+    TASK_UNKNOWN     /* but for theta's ranges, so it cannot be simulated */
+} task_source;
+
 typedef struct {
     /* What the caller chooses. */
     const char *env;    /* a built-in robot or game; it becomes "model" for a user's own, */
@@ -38,6 +45,7 @@ typedef struct {
     const char *curve; /* where training writes its curve, or NULL; no record keeps this */
 
     /* What follows from that. */
+    task_source source;
     const game_terms *game; /* one of these two is NULL */
     const envs_robot_info *robot;
     const char *from_hash; /* of the policy that it was trained on from, or NULL */
@@ -104,6 +112,9 @@ bool task_load(const char *path, const char *other_model, const host *h, agent *
 bool task_load_worlds(const char *path, const char *other_model, const host *h, agent *a, task *t,
                       fault *why);
 bool task_read(const char *path, const host *h, agent *a, task *t, fault *why);
+
+/* As task_read, for a policy in memory. */
+bool task_of(agent a, task *t, fault *why);
 
 /* ---- task_attach.c ---- */
 

@@ -17,6 +17,7 @@ void command_play(int argc, char **argv);
 void command_report(int argc, char **argv);
 void command_check(int argc, char **argv);
 void command_export(int argc, char **argv);
+void command_import(int argc, char **argv);
 void command_info(int argc, char **argv);
 
 /* What `train` and `prior` print, which `run` prints too. */
@@ -24,5 +25,9 @@ void train_print(const task *t, const training *result, const char *path);
 json_t *train_json(const training *result);
 void prior_print(const prior *p, const char *path);
 json_t *prior_json(const prior *p);
+
+/* What `info` prints, which `import` prints too. */
+void info_print(const task *t, agent a);
+json_t *info_json(const task *t, agent a);
 
 #endif

@@ -1,9 +1,10 @@
-/* upn export: a policy as one C99 header, for firmware. */
+/* upn export: a policy as one C99 header for firmware, or as ONNX. */
 #include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
 #include "firmware/header.h"
+#include "onnx/onnx.h"
 #include "upn/commands.h"
 
 static void check_prefix(const char *prefix)
@@ -15,7 +16,13 @@ static void check_prefix(const char *prefix)
         cli_misuse("--prefix must be a name in C, of at most 32 letters, digits and underscores");
 }
 
-/* C text under a name such as policy.onnx would fail later, and far from the cause. */
+static bool is_onnx(const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot, ".onnx") == 0;
+}
+
+/* C text under a name such as policy.tflite would fail later, and far from the cause. */
 static void check_ending(const char *path)
 {
     static const char *const endings[] = {"h",   "hh",  "hpp", "hxx", "h++", "cuh", "c",  "cc",
@@ -25,66 +32,51 @@ static void check_ending(const char *path)
         if (strcasecmp(dot + 1, endings[i]) == 0)
             return;
     if (dot)
-        cli_misuse("cannot write a %s file: export writes only a C header, so end the name with .h",
+        cli_misuse("cannot write a %s file: end the name with .h for a C header, or with .onnx",
                    dot);
 }
 
-/* A user's model is not needed, since the policy has recorded its inputs and outputs. */
-static json_t *interface_of(const task *t, double *period)
+static void print_json(const portable *p, const char *path)
 {
-    if (t->model) {
-        *period = json_number_value(json_object_get(t->model, "period"));
-        return json_incref(json_object_get(t->model, "interface"));
-    }
-    envs_task *simulator;
-    OR_EXIT(simulator = simulator_create(&t->config, &why));
-    json_t *interface = model_interface(simulator, &t->config);
-    *period = envs_step_seconds(simulator);
-    envs_destroy(simulator);
-    return interface;
-}
-
-/* Before format 3 a net saw its readings as they were, so a policy needed no program. */
-static observation *read_observation(const header *h, const json_t *interface, const char *policy)
-{
-    fault why;
-    if (h->task->model && model_format(h->task->model) > 2 &&
-        !json_object_get(interface, "program"))
-        cli_fail("%s: its record of the observation is missing", policy);
-    observation *seen = observation_read(interface, &h->net, &why);
-    if (!seen)
-        cli_fail("%s: %s", policy, why.message);
-    return seen;
-}
-
-static void print_json(const header *h, const char *path)
-{
-    json_t *inputs = json_array(), *unmeasurable = json_array(), *outputs = json_array();
-    for (const observation_input *input = h->seen->inputs;
-         input < h->seen->inputs + h->seen->input_count; input++) {
+    json_t *inputs = json_array(), *unmeasurable = json_array();
+    for (const observation_input *input = p->seen->inputs;
+         input < p->seen->inputs + p->seen->input_count; input++) {
         json_array_append_new(inputs, json_string(input->name));
         if (input->unmeasurable)
             json_array_append_new(unmeasurable, json_string(input->name));
     }
-    for (const observation_control *c = h->seen->controls;
-         c < h->seen->controls + h->net.action_dim; c++)
-        json_array_append_new(
-            outputs, json_pack("{ss? sf sf}", "name", c->name, "low", c->least, "high", c->most));
-    cli_print_json(json_pack("{ss? so so so so sb}", "header", path, "inputs", inputs,
-                             "unmeasurable", unmeasurable, "outputs", outputs, "params",
-                             h->net.theta_dim ? ranges_json(&h->task->knobs) : json_array(),
-                             "state", header_has_state(h)));
+    cli_print_json(json_pack("{ss? so so so so sb}", is_onnx(path) ? "onnx" : "header", path,
+                             "inputs", inputs, "unmeasurable", unmeasurable, "outputs",
+                             portable_controls_json(p), "params", portable_params_json(p), "state",
+                             observation_has_memory(p->seen)));
 }
 
-static void print_words(const header *h, const char *path)
+static void print_words(const portable *p, const char *path, const char *prefix)
 {
-    const observation *seen = h->seen;
-    printf("Wrote %s: %s_act takes %d observations", path, h->prefix, seen->input_count);
+    const observation *seen = p->seen;
+    printf("Wrote %s: %s%s takes %d observations", path, is_onnx(path) ? "it" : prefix,
+           is_onnx(path) ? "" : "_act", seen->input_count);
     if (seen->command_count > 0)
         printf(" (the last %d are commands)", seen->input_count - seen->measured_count);
-    printf(" and %d parameters, and gives %d controls.\n", h->net.theta_dim, h->net.action_dim);
-    if (header_has_state(h))
-        printf("It has memory: keep a %s_state, and call %s_reset first.\n", h->prefix, h->prefix);
+    printf(" and %d parameters, and gives %d controls.\n", p->net.theta_dim, p->net.action_dim);
+    if (observation_has_memory(seen) && is_onnx(path))
+        puts("It has memory: give `memory` as zeros at the start, and then as each `next_memory`.");
+    else if (observation_has_memory(seen))
+        printf("It has memory: keep a %s_state, and call %s_reset first.\n", prefix, prefix);
+
+    const fitted *fit = p->task->fitted;
+    for (int i = 0; fit && fit->has_setting && i < p->net.theta_dim; i++)
+        printf("%s%s=%.6g%s", i ? ", " : "Its fit chose the theta ", p->task->knobs.names[i],
+               fit->setting[i], i + 1 < p->net.theta_dim ? "" : ".\n");
+}
+
+static void save(const portable *p, const char *path, const char *prefix)
+{
+    file_draft draft;
+    OR_EXIT(file_begin(&draft, &why));
+    OR_EXIT(is_onnx(path) ? onnx_write(p, draft.stream, &why)
+                          : header_write(p, prefix, draft.stream, &why));
+    OR_EXIT(output_commit(&draft, path, is_onnx(path) ? OUTPUT_ONNX : OUTPUT_HEADER, &why));
 }
 
 void command_export(int argc, char **argv)
@@ -95,15 +87,19 @@ void command_export(int argc, char **argv)
         POLICY_ARG(&policy_path),
         {"--prefix", "NAME", "of the header's functions and macros (default policy)",
          .text = &prefix},
-        {"--output", "HEADER.h", "the file to write", .text = &path, .letter = 'o',
-         .required = true},
+        {"--output", "FILE", "the file to write: NAME.h, or NAME.onnx", .text = &path,
+         .letter = 'o', .required = true},
         JSON_FLAG(&json),
         {0},
     };
     cli_parse(argc, argv, args);
     check_prefix(prefix);
-    output_require(path, OUTPUT_HEADER);
-    check_ending(path);
+    output_require(path, is_onnx(path) ? OUTPUT_ONNX : OUTPUT_HEADER);
+    if (!is_onnx(path))
+        check_ending(path);
+    else if (cli_given(args, "--prefix"))
+        cli_misuse("--prefix is for a C header");
+    OR_EXIT(!is_onnx(path) || onnx_is_built(&why));
 
     task t;
     agent a;
@@ -112,21 +108,21 @@ void command_export(int argc, char **argv)
         cli_fail(
             "%s is a ranker for a game, which runs with upn.h; only a robot's policy is exported",
             policy_path);
-    header h = {.prefix = prefix, .task = &t, .net = upn_policy_describe(a.policy)};
-    json_t *interface = interface_of(&t, &h.period);
-    observation *seen = read_observation(&h, interface, policy_path);
-    h.seen = seen;
-    h.seen_names = json_object_get(interface, "inputs");
+    OR_EXIT(task_check_trained(&t, policy_path, &why));
 
-    file_draft draft;
-    if (host_is_leader(&program)) {
-        OR_EXIT(file_begin(&draft, &why));
-        h.out = draft.stream;
-        OR_EXIT(header_write(&h, &why) && output_commit(&draft, path, OUTPUT_HEADER, &why));
-    }
-    (json ? print_json : print_words)(&h, path);
-    observation_free(seen);
-    json_decref(interface);
+    // An ONNX file keeps the policy's record, so that `upn import` can find the model from there.
+    upn_policy *moved;
+    portable p;
+    OR_EXIT(moved = portable_move(a.policy, policy_path, path, &why));
+    OR_EXIT(portable_open(&t, moved, &p, &why) || fault_in(&why, policy_path));
+    if (host_is_leader(&program))
+        save(&p, path, prefix);
+    if (json)
+        print_json(&p, path);
+    else
+        print_words(&p, path, prefix);
+    portable_close(&p);
+    upn_policy_destroy(moved);
     agent_destroy(a);
     task_free(&t);
 }

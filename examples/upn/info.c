@@ -1,6 +1,8 @@
 /* upn info: what a policy's file says about it. */
 #include <stdio.h>
+#include <stdlib.h>
 
+#include "pipeline/from_c.h"
 #include "upn/commands.h"
 #include "upn/findings.h"
 
@@ -16,9 +18,11 @@ static json_t *net_json(agent a)
 {
     if (a.policy) {
         upn_policy_info info = upn_policy_describe(a.policy);
-        return json_pack("{sI si si so}", "steps", (json_int_t)info.steps, "observations",
+        return json_pack("{sI si si so ss sb}", "steps", (json_int_t)info.steps, "observations",
                          info.obs_dim, "actions", info.action_dim, "hidden",
-                         widths_json(info.hidden, info.hidden_layers));
+                         widths_json(info.hidden, info.hidden_layers), "activation",
+                         trainer_activations[info.activation], "squashed",
+                         info.output == UPN_OUTPUT_SQUASHED);
     }
     upn_ranker_info info = upn_ranker_describe(a.ranker);
     return json_pack("{sI sI si so si so si}", "steps", (json_int_t)info.attempts, "updates",
@@ -31,11 +35,13 @@ static json_t *net_json(agent a)
 static void print_policy(const upn_policy *policy)
 {
     upn_policy_info info = upn_policy_describe(policy);
-    printf("%lld steps\nNetwork      %d observations + %d parameters", (long long)info.steps,
-           info.obs_dim, info.theta_dim);
+    printf("Network      %d observations + %d parameters", info.obs_dim, info.theta_dim);
     for (int l = 0; l < info.hidden_layers; l++)
         printf(" -> %d", info.hidden[l]);
-    printf(" -> %d actions\n", info.action_dim);
+    printf(" -> %d actions", info.action_dim);
+    if (info.activation != UPN_TANH && info.hidden_layers > 0)
+        printf("; %s between the layers", trainer_activations[info.activation]);
+    puts(info.output == UPN_OUTPUT_SQUASHED ? "; tanh after the last" : "");
 }
 
 static void print_ranker(const upn_ranker *ranker)
@@ -51,7 +57,29 @@ static void print_ranker(const upn_ranker *ranker)
     printf(" -> a score; %d weights\n", info.parameters);
 }
 
-static void info_print(const task *t, agent a)
+/* A policy that has had no step here came from another tool. */
+static void print_training(const task *t, agent a)
+{
+    json_t *text = t->source == TASK_RECORDED ? NULL : from_c_text(a.policy);
+    char *quoted = json_string_length(text) ? json_dumps(text, JSON_ENCODE_ANY) : NULL;
+    if (quoted)
+        printf("About        %s\n", quoted);
+    if (text)
+        printf("Training     by a program of its own, %lld steps\n", (long long)a.steps);
+    else if (a.policy && a.steps == 0)
+        printf("Training     by another tool%s\n",
+               algorithm_is_blind(&t->algo) ? "; it is not told its parameters" : "");
+    else if (a.policy)
+        printf("Training     %s, seed %llu, %lld steps\n", algorithm_names[t->algo.kind],
+               (unsigned long long)t->seed, (long long)a.steps);
+    else
+        printf("Training     %s, seed %llu, ", algorithm_names[t->algo.kind],
+               (unsigned long long)t->seed);
+    free(quoted);
+    json_decref(text);
+}
+
+void info_print(const task *t, agent a)
 {
     summary_print(stdout, t);
     if (t->fitted && t->fitted->is_untrained) {
@@ -59,8 +87,7 @@ static void info_print(const task *t, agent a)
         findings_print(t);
         return;
     }
-    printf("Training     %s, seed %llu, ", algorithm_names[t->algo.kind],
-           (unsigned long long)t->seed);
+    print_training(t, a);
     if (a.policy)
         print_policy(a.policy);
     else
@@ -76,6 +103,19 @@ static void info_print(const task *t, agent a)
     }
 }
 
+json_t *info_json(const task *t, agent a)
+{
+    json_t *result = task_to_json(t);
+    json_object_update_new(result, net_json(a));
+    if (t->fitted)
+        json_object_set_new(result, "fit", findings_json(t));
+    if (t->source != TASK_RECORDED) {
+        json_object_del(result, "seed");
+        json_object_set_new(result, "about", from_c_text(a.policy));
+    }
+    return result;
+}
+
 void command_info(int argc, char **argv)
 {
     const char *path = NULL;
@@ -86,15 +126,10 @@ void command_info(int argc, char **argv)
     task t;
     agent a;
     OR_EXIT(task_read(path, &program, &a, &t, &why));
-    if (json) {
-        json_t *result = task_to_json(&t);
-        json_object_update_new(result, net_json(a));
-        if (t.fitted)
-            json_object_set_new(result, "fit", findings_json(&t));
-        cli_print_json(result);
-    } else {
+    if (json)
+        cli_print_json(info_json(&t, a));
+    else
         info_print(&t, a);
-    }
     agent_destroy(a);
     task_free(&t);
 }

@@ -267,7 +267,7 @@ static void describe_model(const given *g, task *t, job_kind kind)
     }
     if (t->param_count != TASK_USUAL_PARAMS || t->speed_limit > 0)
         cli_misuse("--latents and --speed-limit are for --env; a --model has --param and --reward");
-    if (!t->model && !has_rules(&g->described) && kind > JOB_CHECK)
+    if (!t->model && !has_rules(&g->described) && kind != JOB_FIT && kind != JOB_CHECK)
         cli_misuse("the task has no reward: give --reward, --penalty or --alive");
 
     // The flags go over the defaults, or over the task that is trained on in.
@@ -294,18 +294,18 @@ void job_read_flags(job *j, job_kind kind, const cli_arg *own, int argc, char **
     int first_of_task = g->count;
     add_task_flags(g, &j->task);
     int end_of_task = g->count;
-    add_algorithm_flags(g, kind != JOB_FIT, &j->task.algo);
-    add_trainer_flags(g, kind != JOB_FIT, j);
+    add_algorithm_flags(g, kind > JOB_FIT, &j->task.algo);
+    add_trainer_flags(g, kind > JOB_FIT, j);
     add_command_flags(g, j, kind);
     cli_parse(argc, argv, g->args);
 
-    // The output that a task's file names is training's, which a fit must not replace.
+    // The output that a task's file names is training's, which these two must not replace.
     j->model = g->model;
     for (int i = 0; i < g->count; i++) {
         const cli_arg *arg = &g->args[i];
         j->has_task |=
             i >= first_of_task && i < end_of_task && arg->given && arg->text != &g->model;
-        if (kind == JOB_FIT && arg->text == &j->output && !arg->typed)
+        if (kind <= JOB_FIT && arg->text == &j->output && !arg->typed)
             j->output = NULL;
     }
 }
@@ -320,7 +320,7 @@ void job_make_task(job *j, job_kind kind)
         cli_misuse("--env is missing: name a robot or a game, or give your own --model or --task");
 
     choose_trainer(g, t->trainer);
-    if (g->from)
+    if (g->from && kind != JOB_IMPORT)
         load_from(g, t, &old);
     describe_model(g, t, kind);
     OR_EXIT(task_complete(t, &why));

@@ -1,5 +1,5 @@
 /* What `check`, `train` and `run` are asked to do. They have one table of flags, so that one task
- * file serves all three, and `fit` too. */
+ * file serves all three, and `fit` and `import` too. */
 #ifndef UPN_JOB_H
 #define UPN_JOB_H
 
@@ -8,6 +8,7 @@
 
 /* Each takes the task's flags of the one before it, and more. */
 typedef enum {
+    JOB_IMPORT,
     JOB_FIT,
     JOB_CHECK,
     JOB_TRAIN,
@@ -20,7 +21,7 @@ typedef struct {
     const char *output;
     bool json;
 
-    /* For `fit`, whose flags may give only a model that has moved, or nothing. */
+    /* For `fit` and `import`, whose flags may give only a model that has moved, or nothing. */
     const char *model;
     bool has_task;
 

@@ -52,9 +52,16 @@ static const cli_command commands[] = {
      "with\n"
      "its curve it plots the training.\n\n"
      "  upn report hopper.upn --prior hopper.csv -o hopper.html"},
-    {"export", command_export, "Write a policy as one C header, for firmware.",
-     "The header is C99, and needs only libm. Its first comment says how to call it.\n\n"
-     "  upn export arm.upn -o policy.h"},
+    {"export", command_export, "Write a policy as one C header for firmware, or as ONNX.",
+     "The header is C99, and needs only libm. Its first comment says how to call it. An ONNX file\n"
+     "says so in its metadata.\n\n"
+     "  upn export arm.upn -o policy.h\n"
+     "  upn export arm.upn -o policy.onnx"},
+    {"import", command_import, "Make a policy of a net that was trained elsewhere.",
+     "The net is dense layers with tanh, ReLU, ELU or swish, after any normaliser. The task says\n"
+     "what its inputs are: those of --observe, and then any parameters. What `upn export` wrote\n"
+     "needs no task. docs/exchange.md has a recipe for each trainer.\n\n"
+     "  upn import go1.onnx --task go1.yaml -o go1.upn"},
     {"info", command_info, "Describe a policy.", NULL},
     {0},
 };

@@ -10,10 +10,15 @@ from tools import BUILD, ROOT
 # The folders that each may use, besides itself and the four headers.
 BELOW = {"common": set(), "pipeline": {"common"}, "report": {"common", "pipeline"},
          "firmware": {"common", "pipeline"}, "gpbo": {"common", "report"},
-         "upn": {"common", "pipeline", "report", "firmware", "play"},
+         "upn": {"common", "pipeline", "report", "firmware", "play", "onnx"},
+         "onnx": {"common", "pipeline"},
          "play": {"common", "pipeline"}, "paper": {"common", "pipeline", "report"}}
 FILES = [f"{folder}/{source.stem}" for folder in BELOW
          for source in sorted((ROOT / "examples" / folder).glob("*.c"))]
+
+# A build has either onnx/absent, or the rest of that folder.
+LINKED = (BUILD / "onnx-objects").read_text()
+FILES = [file for file in FILES if not file.startswith("onnx/") or f"/{file}.o" in LINKED]
 
 
 def symbols(file):

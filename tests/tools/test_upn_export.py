@@ -262,7 +262,7 @@ class Export(ToolTest):
             self.refused("export", "a.upn", "-o", name, status=2, saying="would replace")
         for name in ("policy.onnx", "policy.ONNX", "policy.pt", "a.b/policy.json", "model.xml"):
             (self.folder / "a.b").mkdir(exist_ok=True)
-            self.refused("export", "a.upn", "-o", name, status=2, saying="only a C header")
+            self.refused("export", "a.upn", "-o", name, status=2, saying=".h for a C header")
         for name in ("policy.hpp", "policy.hpp", "a.b/policy"):
             self.run_tool("export", "a.upn", "-o", name)
         self.refused("export", "a.upn", "--prefix", "a-b", "-o", "p.h", status=2,
