@@ -246,6 +246,7 @@ SECTIONS
     [normalise]   the scales of observations and rewards
     [divergence]  what a broken simulation costs
     [shards]      sharing rollouts and gradients among workers
+    [slices]      sharing the weights among threads
     [progress]    the budget, the training curve and the statistics
     [train]       creating a trainer, and running it
     [pieces]      PPO in pieces, for fine-tuning and meta-learning
@@ -921,8 +922,8 @@ UPN_API void upn_mlp_init(const upn_mlp *net, float output_gain, upn_rng *rng, f
 UPN_API float *upn_mlp_forward(const upn_mlp *net, const float *params, upn_matrix x, int rows,
                                float *tape);
 
-/* Once the caller has replaced y by dLoss/dy, adds dLoss/dparams to `gradient`. `scratch` is as
-   large as the tape. */
+/* Once the caller has replaced y by dLoss/dy, adds dLoss/dparams to `gradient`, unless that is
+   NULL. `scratch` is as large as the tape. */
 UPN_API void upn_mlp_backward(const upn_mlp *net, const float *params, upn_matrix x, int rows,
                               const float *tape, float *scratch, float *gradient);
 
@@ -1004,13 +1005,19 @@ typedef struct {
     float *actions;       /* [max_steps, action_dim]: a checkpoint replays these */
 } upn__slot;
 
+/* What a net keeps of a pass: each layer's output, and then the loss's gradient by those. */
+typedef struct {
+    float *tape, *scratch;
+} upn__trail;
+
 /* Up to UPN__BLOCK samples of a minibatch, and the memory to find their gradient. */
 typedef struct {
     int rows;
     const int *picks; /* [rows]: their numbers in the batch */
     float *samples;   /* [rows]: copies of them, side by side */
-    float *tape, *scratch;
-    upn__weights gradient; /* to add to */
+    upn__trail actor, critic;
+    float *d_log_std;      /* [rows, action_dim] */
+    upn__weights gradient; /* to add to; or all NULL, if that is left to [slices] */
 } upn__block;
 
 /* How far training has come. */
@@ -1029,6 +1036,7 @@ struct upn_ppo {
     int parameters;
     upn__weights weights;
     float *gradient, *moments; /* [parameters], and Adam's [2, parameters] */
+    float gradient_squares;    /* the gradient's length, squared */
 
     // one iteration's experience; step t of environment e is number e * horizon + t
     int batch, minibatches, sample_floats;
@@ -1056,6 +1064,9 @@ static void upn__descend(upn_ppo *ppo, int samples, double learning_rate);
 static void upn__collect(upn_ppo *ppo);
 static void upn__find_gradient(upn_ppo *ppo, const int *picks, int count);
 
+// [slices]: upn_adam on all the weights, on all threads
+static void upn__take_adam_step(upn_ppo *ppo, float gain, double learning_rate);
+
 // [episodes] and [divergence]: the simulator, and the records that are kept of it
 static double upn__draw_theta(const upn_ppo *ppo, int i, upn_rng *rng);
 static void upn__reset(const upn_ppo *ppo, const upn__slot *slot);
@@ -1080,8 +1091,7 @@ static double upn__fraction_spent(const upn_ppo *ppo);
 static upn__sample upn__sample_at(const upn_ppo *ppo, float *samples, int number);
 static upn_matrix upn__rows(const float *data, ptrdiff_t stride);
 static float *upn__mlp_single(const upn_mlp *net, const float *params, float *x, float *spare);
-static float upn__gradient_gain(upn_kernel kernel, int count, const float *sum, double samples,
-                                double limit);
+static float upn__gradient_gain(float squares, double samples, double limit);
 static float upn__clamp(float x, float limit);
 static int upn__random_below(upn_rng *rng, int count);
 static int upn__piece_start(int total, int pieces, int i);
@@ -1309,7 +1319,8 @@ static void upn__actor_gradient(const upn_ppo *ppo, const upn__block *block)
 
     // forward: the mean action in each state, by the weights as they are now
     upn_matrix x = upn__rows(upn__sample_at(ppo, block->samples, 0).state, ppo->sample_floats);
-    float *mean = upn_mlp_forward(&ppo->actor, ppo->weights.actor, x, block->rows, block->tape);
+    float *mean =
+        upn_mlp_forward(&ppo->actor, ppo->weights.actor, x, block->rows, block->actor.tape);
 
     for (int row = 0; row < block->rows; row++, mean += actions) {
         upn__sample sample = upn__sample_at(ppo, block->samples, row);
@@ -1330,14 +1341,14 @@ static void upn__actor_gradient(const upn_ppo *ppo, const upn__block *block)
 
         // dlog pi/dlog std = z^2 - 1, and dlog pi/dmean = z / std; dL/dmean takes the mean's place
         for (int i = 0; i < actions; i++) {
-            block->gradient.log_std[i] += d_log_pi * (z[i] * z[i] - 1) - entropy_weight;
+            block->d_log_std[row * actions + i] = d_log_pi * (z[i] * z[i] - 1) - entropy_weight;
             mean[i] = d_log_pi * z[i] * inverse_std[i];
         }
     }
 
     // backward: from the means to the weights
-    upn_mlp_backward(&ppo->actor, ppo->weights.actor, x, block->rows, block->tape, block->scratch,
-                     block->gradient.actor);
+    upn_mlp_backward(&ppo->actor, ppo->weights.actor, x, block->rows, block->actor.tape,
+                     block->actor.scratch, block->gradient.actor);
 }
 
 /* The critic learns to foresee the return that was estimated. Its loss on one sample is
@@ -1347,7 +1358,8 @@ static void upn__critic_gradient(const upn_ppo *ppo, const upn__block *block)
 {
     // forward: V in each state
     upn_matrix x = upn__rows(upn__sample_at(ppo, block->samples, 0).state, ppo->sample_floats);
-    float *value = upn_mlp_forward(&ppo->critic, ppo->weights.critic, x, block->rows, block->tape);
+    float *value =
+        upn_mlp_forward(&ppo->critic, ppo->weights.critic, x, block->rows, block->critic.tape);
 
     // dL/dV takes V's place
     float weight = (float)ppo->config.value_weight;
@@ -1357,8 +1369,8 @@ static void upn__critic_gradient(const upn_ppo *ppo, const upn__block *block)
     }
 
     // backward: from the values to the weights
-    upn_mlp_backward(&ppo->critic, ppo->weights.critic, x, block->rows, block->tape, block->scratch,
-                     block->gradient.critic);
+    upn_mlp_backward(&ppo->critic, ppo->weights.critic, x, block->rows, block->critic.tape,
+                     block->critic.scratch, block->gradient.critic);
 }
 
 /* ==== [step] A step down the gradient ========================================================= */
@@ -1377,14 +1389,11 @@ static void upn__shuffle(int *order, int count, upn_rng *rng)
 static void upn__descend(upn_ppo *ppo, int samples, double learning_rate)
 {
     // g = the mean gradient, shortened to max_gradient_norm if it is longer
-    upn_kernel kernel = ppo->actor.kernel;
-    float gain = upn__gradient_gain(kernel, ppo->parameters, ppo->gradient, samples,
-                                    ppo->config.max_gradient_norm);
+    float gain = upn__gradient_gain(ppo->gradient_squares, samples, ppo->config.max_gradient_norm);
 
     // w -= rate mean(g) / sqrt(mean(g^2)), over recent steps; a g that is not finite is skipped
     if (gain > 0)
-        upn_adam(kernel, ppo->parameters, ppo->weights.all, ppo->gradient, gain, ppo->moments,
-                 learning_rate, ++ppo->done->updates);
+        upn__take_adam_step(ppo, gain, learning_rate);
 
     // noise that has vanished or swamped the actions would overflow the loss
     for (int i = 0; i < ppo->env.action_dim; i++)
@@ -1433,10 +1442,12 @@ static void upn__search_worlds(upn_ppo *ppo);
 static void upn__project(const upn_ppo *ppo, const upn__slot *slot);
 
 /* [threads]: upn__run calls job(context, item, thread) for each of this process's items, in any
-   order. If there are other processes, upn__share fetches what their items wrote to an array. */
+   order. If there are other processes, upn__share fetches what their items wrote to an array.
+   upn__run_here does every item in this process. */
 typedef struct upn__pool upn__pool;
 typedef void upn__job(void *context, int item, int thread);
 static void upn__run(upn__pool *pool, upn__job *job, void *context, int items);
+static void upn__run_here(upn__pool *pool, upn__job *job, void *context, int items);
 static void upn__share(const upn_workers *workers, void *array, size_t item_bytes, int items);
 
 // from [episodes], [evaluate], [progress], [memory], [mlp] and [base]
@@ -1667,8 +1678,8 @@ static void upn__projected_actor_gradient(const upn_ppo *ppo, const upn__block *
 
     // through the actor and its loss, and back to the actor's input
     upn__actor_gradient(ppo, block);
-    upn__mlp_input_gradient(&ppo->actor, ppo->weights.actor, rows, block->tape, block->scratch,
-                            space->d_state);
+    upn__mlp_input_gradient(&ppo->actor, ppo->weights.actor, rows, block->actor.tape,
+                            block->actor.scratch, space->d_state);
 
     // back through the tanh, whose slope is 1 - tanh^2; the gradient takes y's place
     for (int row = 0; row < rows; row++) {
@@ -1715,49 +1726,47 @@ static void upn__tie_pair(float *a, float *b, int sign)
     *b = (float)sign * mean;
 }
 
-/* Ties one layer's weight[out, in] and bias[out], or their gradient. */
-static void upn__tie_layer(float *weight, int in, const upn_twin *inputs, int out,
-                           const upn_twin *units)
+/* Some units of one layer, with their weights and biases. Twins are always in the same slice. */
+typedef struct {
+    const upn_mlp *net;
+    int layer, first, end;
+    int at; /* where the layer's parameters start in upn__weights.all */
+} upn__slice;
+
+/* Ties one slice of the weights, or of their gradient. Without a mirror it does nothing. */
+static void upn__tie_slice(const upn_ppo *ppo, const upn__slice *slice, float *all)
 {
-    float *bias = weight + out * in;
-    for (int unit = 0; unit < out; unit++) {
+    // only a net's first inputs and the actor's last outputs are not hidden units
+    const upn_mlp *net = slice->net;
+    if (!ppo->action_twins || (net != &ppo->actor && net != &ppo->critic))
+        return;
+    int is_action = net == &ppo->actor && slice->layer == net->layers - 1;
+    const upn_twin *inputs = slice->layer == 0 ? ppo->input_twins : NULL;
+    int in = net->width[slice->layer], out = net->width[slice->layer + 1];
+    float *weight = all + slice->at, *bias = weight + out * in;
+
+    for (int unit = slice->first; unit < slice->end; unit++) {
         // each pair of units is done once
-        upn_twin other = upn__twin_of(units, out, unit);
+        upn_twin other = upn__twin_of(is_action ? ppo->action_twins : NULL, out, unit);
         if (other.index < unit)
             continue;
         upn__tie_pair(bias + unit, bias + other.index, other.sign);
 
         // the weights of an input whose image is not known stay free
+        float *own = weight + unit * in, *twin = weight + other.index * in;
         for (int i = 0; i < in; i++) {
             upn_twin input = upn__twin_of(inputs, in, i);
             if (input.sign)
-                upn__tie_pair(weight + unit * in + i, weight + other.index * in + input.index,
-                              other.sign * input.sign);
+                upn__tie_pair(own + i, twin + input.index, other.sign * input.sign);
         }
     }
 }
 
-/* Ties a net's parameters, or their gradient. */
-static void upn__tie_net(const upn_mlp *net, float *params, const upn_twin *inputs,
-                         const upn_twin *outputs)
+/* Gives twin actions the same noise, or the same gradient of it. */
+static void upn__tie_noise(const upn_ppo *ppo, float *log_std)
 {
-    for (int l = 0; l < net->layers; l++) {
-        int in = net->width[l], out = net->width[l + 1];
-        upn__tie_layer(params, in, l == 0 ? inputs : NULL, out,
-                       l == net->layers - 1 ? outputs : NULL);
-        params += out * (in + 1);
-    }
-}
-
-/* Ties both nets, and gives twin actions the same noise. Without a mirror it does nothing. */
-static void upn__tie(const upn_ppo *ppo, upn__weights values)
-{
-    if (!ppo->action_twins)
-        return;
-    upn__tie_net(&ppo->actor, values.actor, ppo->input_twins, ppo->action_twins);
-    upn__tie_net(&ppo->critic, values.critic, ppo->input_twins, NULL);
-    for (int i = 0; i < ppo->env.action_dim; i++)
-        upn__tie_pair(values.log_std + i, values.log_std + ppo->action_twins[i].index, 1);
+    for (int i = 0; ppo->action_twins && i < ppo->env.action_dim; i++)
+        upn__tie_pair(log_std + i, log_std + ppo->action_twins[i].index, 1);
 }
 
 /* Gives the normaliser's mean[count] and variance[count] the mirror image of all that it has seen.
@@ -2230,15 +2239,6 @@ static void upn__sum_rows(upn_kernel kernel, upn_matrix x, int rows, int n, cons
     upn_gemm(kernel, &product);
 }
 
-/* Adds up gradients[shards, stride], which the workers found between them, into sum[count]. The
-   order is fixed, so the sum does not depend on who found which. */
-static void upn__sum_shards(upn_kernel kernel, const upn_workers *workers, float *gradients,
-                            int shards, int stride, int count, float *sum)
-{
-    upn__share(workers, gradients, stride * sizeof(float), shards);
-    upn__sum_rows(kernel, upn__rows(gradients, stride), shards, count, NULL, sum);
-}
-
 /* A tanh net with these layers, on the best kernels that the processor has. */
 UPN_API upn_mlp upn_mlp_shape(int inputs, int hidden_layers, const int *hidden, int outputs)
 {
@@ -2321,35 +2321,62 @@ UPN_API float *upn_mlp_forward(const upn_mlp *net, const float *params, upn_matr
     }
 }
 
+/* Where layer l's output lies on a tape of so many rows, and its gradient in the scratch. */
+static int upn__on_tape(const upn_mlp *net, int l, int rows)
+{
+    int at = 0;
+    while (l-- > 0)
+        at += rows * upn__taped(net, l);
+    return at;
+}
+
+/* The gradient by layer l's output, before any activation. The last layer's is the caller's. */
+static const float *upn__dy_of(const upn_mlp *net, int l, int rows, const float *tape,
+                               const float *scratch)
+{
+    return (l == net->layers - 1 ? tape : scratch) + upn__on_tape(net, l, rows);
+}
+
+/* Once dy is known, adds to the gradient of a slice's weights and biases. */
+static void upn__slice_backward(const upn__slice *slice, upn_matrix x, int rows, const float *tape,
+                                const float *scratch, float *gradient)
+{
+    const upn_mlp *net = slice->net;
+    int l = slice->layer, in = net->width[l], out = net->width[l + 1];
+    int units = slice->end - slice->first;
+    upn_matrix input = l > 0 ? upn__rows(tape + upn__on_tape(net, l - 1, rows), in) : x;
+    upn_matrix dy = upn__rows(upn__dy_of(net, l, rows, tape, scratch) + slice->first, out);
+    float *d_weight = gradient + slice->at + slice->first * in;
+    float *d_bias = gradient + slice->at + out * in + slice->first;
+
+    // d_weight[units, in] += dy^T input, and d_bias[units] += the sum of dy's rows
+    upn_product dw = {units, in, rows, upn__transposed(dy), input, d_weight, in, d_weight, in};
+    upn_gemm(net->kernel, &dw);
+    upn__sum_rows(net->kernel, dy, rows, units, d_bias, d_bias);
+}
+
 /* The chain rule, from the last layer to the first. dy is the gradient by a layer's output. */
 UPN_API void upn_mlp_backward(const upn_mlp *net, const float *params, upn_matrix x, int rows,
                               const float *tape, float *scratch, float *gradient)
 {
-    // walk back from the ends of the parameters and of the tape
     int at = upn_mlp_parameters(net);
-    int on_tape = rows * (upn_mlp_units(net) - net->width[net->layers]);
-    upn_matrix dy = upn__rows(tape + on_tape, net->width[net->layers]);
-
     for (int l = net->layers - 1; l >= 0; l--) {
+        // the gradient by this layer's own parameters
         int in = net->width[l], out = net->width[l + 1];
         at -= out * (in + 1);
-        on_tape -= l > 0 ? rows * upn__taped(net, l - 1) : 0;
-        upn_matrix input = l > 0 ? upn__rows(tape + on_tape, in) : x;
-        float *d_weight = gradient + at, *d_bias = d_weight + out * in;
-
-        // d_weight[out, in] += dy^T input, and d_bias[out] += the sum of dy's rows
-        upn_product dw = {out, in, rows, upn__transposed(dy), input, d_weight, in, d_weight, in};
-        upn_gemm(net->kernel, &dw);
-        upn__sum_rows(net->kernel, dy, rows, out, d_bias, d_bias);
+        upn__slice whole = {net, l, 0, out, at};
+        if (gradient)
+            upn__slice_backward(&whole, x, rows, tape, scratch, gradient);
         if (l == 0)
             break;
 
         // dx[rows, in] = dy weight, then through the activation that made x
-        upn_product dx = {rows, in, out, dy, upn__rows(params + at, in), NULL, 0, scratch + on_tape,
+        int below = upn__on_tape(net, l - 1, rows);
+        upn_matrix dy = upn__rows(upn__dy_of(net, l, rows, tape, scratch), out);
+        upn_product dx = {rows, in, out, dy, upn__rows(params + at, in), NULL, 0, scratch + below,
                           in};
         upn_gemm(net->kernel, &dx);
-        upn__activate_back(net, rows * in, input.data, dx.c);
-        dy = upn__rows(dx.c, in);
+        upn__activate_back(net, rows * in, tape + below, dx.c);
     }
 }
 
@@ -2358,7 +2385,7 @@ static void upn__mlp_input_gradient(const upn_mlp *net, const float *params, int
                                     const float *tape, const float *scratch, float *dx)
 {
     int in = net->width[0], out = net->width[1];
-    upn_matrix dy = upn__rows(net->layers > 1 ? scratch : tape, out);
+    upn_matrix dy = upn__rows(upn__dy_of(net, 0, rows, tape, scratch), out);
     upn_product product = {rows, in, out, dy, upn__rows(params, in), NULL, 0, dx, in};
     upn_gemm(net->kernel, &product);
 }
@@ -2401,21 +2428,32 @@ static int upn__sane_weights(const float *weights, int count)
 
 /* Kingma and Ba 2015: w -= rate m / (sqrt(v) + epsilon). Both means start at 0, and the
    corrections for that are folded into the rate and epsilon. */
-UPN_API void upn_adam(upn_kernel kernel, int count, float *params, const float *gradient,
-                      float gain, float *moments, double learning_rate, int64_t t)
+static upn__adam_step upn__adam_step_at(int64_t t, float gain, double learning_rate)
 {
     double first = 1 - pow(UPN__BETA1, (double)t), second = sqrt(1 - pow(UPN__BETA2, (double)t));
     upn__adam_step step = {gain, (float)(learning_rate * second / first), (float)(1e-5 * second)};
-    upn__kernels_for(kernel)->adam(count, params, gradient, moments, moments + count, step);
+    return step;
+}
+
+UPN_API void upn_adam(upn_kernel kernel, int count, float *params, const float *gradient,
+                      float gain, float *moments, double learning_rate, int64_t t)
+{
+    upn__kernels_for(kernel)->adam(count, params, gradient, moments, moments + count,
+                                   upn__adam_step_at(t, gain, learning_rate));
+}
+
+/* The sum of the squares of x[count]. */
+static float upn__squares(upn_kernel kernel, int count, const float *x)
+{
+    float squares = 0;
+    upn__kernels_for(kernel)->gemv(1, count, x, 0, x, &squares);
+    return squares;
 }
 
 /* The gain that turns a sum of gradients into their mean, shortened to `limit` if it is longer.
-   It is 0 if the sum is not finite. */
-static float upn__gradient_gain(upn_kernel kernel, int count, const float *sum, double samples,
-                                double limit)
+   It is 0 if the sum's squares are not finite. */
+static float upn__gradient_gain(float squares, double samples, double limit)
 {
-    float squares = 0;
-    upn__kernels_for(kernel)->gemv(1, count, sum, 0, sum, &squares);
     return upn__all_finite(&squares, 1)
                ? (float)UPN__MIN(1 / samples, limit / (sqrtf(squares) + 1e-12))
                : 0;
@@ -2467,22 +2505,32 @@ static int64_t upn__load_count(upn__stored_count stored)
     return (int64_t)((uint64_t)stored.high << 32 | stored.low);
 }
 
-/* The CRC-32 of zlib and PNG, four bits at a time. */
+/* The CRC-32 of zlib and PNG. Its tables are small enough for any stack. */
 static uint32_t upn__crc32(const unsigned char *bytes, size_t size)
 {
-    // work out what each four bits do to the remainder
-    uint32_t table[16], crc = 0xffffffff;
+    // work out what four bits do to the remainder, once k more groups of four have followed them
+    uint32_t tables[8][16], crc = 0xffffffff;
     for (uint32_t i = 0; i < 16; i++) {
-        table[i] = i;
-        for (int bit = 0; bit < 4; bit++)
-            table[i] = table[i] >> 1 ^ (table[i] & 1 ? 0xedb88320 : 0);
+        uint32_t remainder = i;
+        for (int bit = 0; bit < 32; bit++) {
+            remainder = remainder >> 1 ^ (remainder & 1 ? 0xedb88320 : 0);
+            tables[bit / 4][i] = remainder;
+        }
     }
 
-    // divide the bytes through, each in two halves
-    for (size_t i = 0; i < size; i++) {
-        crc ^= bytes[i];
-        crc = crc >> 4 ^ table[crc & 15];
-        crc = crc >> 4 ^ table[crc & 15];
+    // divide the bytes through, four at a time
+    for (uint32_t word; size >= 4; size -= 4, bytes += 4) {
+        memcpy(&word, bytes, 4);
+        word ^= crc;
+        crc = tables[7][word & 15] ^ tables[6][word >> 4 & 15] ^ tables[5][word >> 8 & 15] ^
+              tables[4][word >> 12 & 15] ^ tables[3][word >> 16 & 15] ^ tables[2][word >> 20 & 15] ^
+              tables[1][word >> 24 & 15] ^ tables[0][word >> 28];
+    }
+
+    // and then the last few
+    for (; size > 0; size--) {
+        crc ^= *bytes++;
+        crc = crc >> 8 ^ tables[1][crc & 15] ^ tables[0][crc >> 4 & 15];
     }
     return ~crc;
 }
@@ -3817,7 +3865,9 @@ static upn_status upn__check_trainer(const upn_ppo_config *config, const simprio
    first, and are the checkpoint. Only this section knows the order of anything; the rest of the
    code goes by names. */
 
-#define UPN__MAX_SHARDS 32 /* pieces of a minibatch whose gradients are found in parallel */
+#define UPN__MAX_SHARDS 32      /* pieces of a minibatch that each have a gradient of their own */
+#define UPN__STRIP 16           /* samples: where threads share a block, each takes a multiple */
+#define UPN__SLICE_WEIGHTS 2048 /* about so many are in a slice */
 
 /* Episodes that ended in some stretch of training. */
 typedef struct {
@@ -3863,11 +3913,12 @@ typedef struct {
 typedef struct upn__machinery {
     void *memory;
     upn__policy_parts policy_parts;
-    upn__block *blocks; /* [threads]: each one's working memory */
+    upn__block *blocks;     /* working memory: one for each thread, and for each strip */
+    int own_shards, strips; /* this process's shards, and how many threads share each */
 
     // sizes; none depends on the workers, so neither does the order of any sum
     int64_t iterations;
-    int shards, gradient_floats;
+    int shards, gradient_floats, slice_count;
     int normalised;            /* the observations, and then the critic_inputs */
     int critic_at, log_std_at; /* in upn__weights.all */
     size_t checkpoint_bytes, policy_bytes, episode_bytes, summary_bytes, privileged_bytes;
@@ -3891,8 +3942,11 @@ typedef struct upn__machinery {
 
     // one minibatch
     const int *picks;
-    int pick_count;
-    float *gradients; /* [shards, gradient_floats] */
+    int pick_count, round; /* with strips, which of its blocks each shard has come to */
+    float *gradients;      /* [shards, gradient_floats] */
+    upn__slice *slices;    /* [slice_count] */
+    float *slice_squares;  /* [slice_count]: of the gradient */
+    upn__adam_step step;
 
     int32_t *replayed_alike; /* [envs], on resuming */
 } upn__machinery;
@@ -3980,6 +4034,43 @@ static size_t upn__write_ppo_record(const upn_ppo *ppo, char *to)
                              ppo->latents->dim);
 }
 
+/* Cuts every layer of the nets into slices, and returns how many there are. NULL only counts them. */
+static int upn__list_slices(const upn_ppo *ppo, upn__slice *slices)
+{
+    const upn_mlp *nets[] = {&ppo->actor, &ppo->critic, &ppo->latents->projection};
+    const int starts[] = {0, ppo->machinery->critic_at, ppo->latents->projection_at};
+    int count = 0;
+    for (int n = 0; n < 3; n++)
+        for (int l = 0, at = starts[n]; l < nets[n]->layers; l++) {
+            // units go in sixes, which suit the kernels; but a last layer's twins may lie anywhere
+            int in = nets[n]->width[l], out = nets[n]->width[l + 1];
+            int units = l == nets[n]->layers - 1 ? out : (UPN__SLICE_WEIGHTS / in / 6 + 1) * 6;
+            for (int first = 0; first < out; first += units, count++) {
+                upn__slice slice = {nets[n], l, first, UPN__MIN(first + units, out), at};
+                if (slices)
+                    slices[count] = slice;
+            }
+            at += out * (in + 1);
+        }
+    return count;
+}
+
+/* How many threads share each of this process's shards. The gradient is the same for any number. */
+static int upn__count_strips(const upn_ppo *ppo)
+{
+    // SO-PUP's net has no part in this, and a layer of one unit would be summed in another order
+    int can_share = !ppo->latents->projection.layers && ppo->machinery->own_shards > 0;
+    for (int l = 1; l < ppo->actor.layers; l++)
+        can_share &= ppo->actor.width[l] > 1;
+    int wanted = can_share ? (ppo->config.workers.threads - 1) / ppo->machinery->own_shards + 1 : 1;
+
+    // a power of two cuts a block evenly
+    int strips = 1;
+    while (strips < wanted && strips < UPN__BLOCK / UPN__STRIP)
+        strips *= 2;
+    return strips;
+}
+
 /* Works out every size, and returns 0 if one of them could not be held. */
 static int upn__measure(upn_ppo *ppo, const upn_policy *shape)
 {
@@ -4014,6 +4105,12 @@ static int upn__measure(upn_ppo *ppo, const upn_policy *shape)
     ppo->minibatches = (ppo->batch - 1) / config->minibatch + 1;
     m->shards = UPN__MIN((ppo->batch / ppo->minibatches - 1) / UPN__BLOCK + 1, UPN__MAX_SHARDS);
     m->iterations = (config->steps - 1) / ppo->batch + 1;
+
+    // how the work of an update is shared out
+    m->slice_count = upn__list_slices(ppo, NULL);
+    m->own_shards =
+        (m->shards + config->workers.ranks - 1 - config->workers.rank) / config->workers.ranks;
+    m->strips = upn__count_strips(ppo);
 
     // what each environment has, in whole cache lines so that threads do not share one
     uint64_t episode = sizeof(upn__episode) + sizeof(double) * (env->theta_dim + latents->dim) +
@@ -4050,34 +4147,52 @@ static void upn__lay_out_checkpoint(upn_ppo *ppo, upn__arena *arena)
     m->checkpoint_bytes = (size_t)arena->used;
 }
 
+/* Places the working memory for one block. */
+static upn__block upn__take_block(const upn_ppo *ppo, upn__arena *arena)
+{
+    upn__block block;
+    memset(&block, 0, sizeof block);
+    int tape = UPN__BLOCK * upn_mlp_units(&ppo->actor);
+    block.samples = UPN__TAKE(arena, float, UPN__BLOCK * ppo->sample_floats);
+    block.d_log_std = UPN__TAKE(arena, float, UPN__BLOCK * ppo->env.action_dim);
+
+    // the critic takes over the actor's trail, unless both are needed later
+    block.actor.tape = UPN__TAKE(arena, float, tape);
+    block.actor.scratch = UPN__TAKE(arena, float, tape);
+    block.critic = block.actor;
+    if (ppo->machinery->strips > 1) {
+        block.critic.tape = UPN__TAKE(arena, float, tape);
+        block.critic.scratch = UPN__TAKE(arena, float, tape);
+    }
+    return block;
+}
+
 /* Places each thread's working memory. */
 static void upn__lay_out_threads(upn_ppo *ppo, upn__arena *arena)
 {
-    upn__latents *latents = ppo->latents;
+    // for the actor and the critic
+    upn__machinery *m = ppo->machinery;
     int threads = ppo->config.workers.threads;
-    int tape = UPN__BLOCK * upn_mlp_units(&ppo->actor);
-    int projection_tape = UPN__BLOCK * upn_mlp_units(&latents->projection);
-    ppo->machinery->blocks = UPN__TAKE(arena, upn__block, threads);
+    int blocks = UPN__MAX(threads, m->strips > 1 ? m->own_shards * m->strips : 0);
+    m->blocks = UPN__TAKE(arena, upn__block, blocks);
+    for (int b = 0; b < blocks; b++) {
+        upn__block block = upn__take_block(ppo, arena);
+        if (arena->base)
+            m->blocks[b] = block;
+    }
+
+    // for any latent
+    upn__latents *latents = ppo->latents;
+    int tape = UPN__BLOCK * upn_mlp_units(&latents->projection);
     latents->workspaces = UPN__TAKE(arena, upn__pup_workspace, threads);
     latents->instances = UPN__TAKE(arena, void *, threads);
-
     for (int t = 0; t < threads; t++) {
-        // for the actor and the critic
-        upn__block block = {0, NULL, NULL, NULL, NULL, {NULL, NULL, NULL, NULL}};
-        block.samples = UPN__TAKE(arena, float, UPN__BLOCK * ppo->sample_floats);
-        block.tape = UPN__TAKE(arena, float, tape);
-        block.scratch = UPN__TAKE(arena, float, tape);
-
-        // for any projection
         upn__pup_workspace space;
-        space.tape = UPN__TAKE(arena, float, projection_tape);
-        space.scratch = UPN__TAKE(arena, float, projection_tape);
-        space.d_state =
-            UPN__TAKE(arena, float, projection_tape ? UPN__BLOCK * ppo->actor.width[0] : 0);
-        if (arena->base) {
-            ppo->machinery->blocks[t] = block;
+        space.tape = UPN__TAKE(arena, float, tape);
+        space.scratch = UPN__TAKE(arena, float, tape);
+        space.d_state = UPN__TAKE(arena, float, tape ? UPN__BLOCK * ppo->actor.width[0] : 0);
+        if (arena->base)
             latents->workspaces[t] = space;
-        }
     }
 }
 
@@ -4106,6 +4221,8 @@ static uint64_t upn__lay_out(upn_ppo *ppo, void *memory)
     ppo->order = UPN__TAKE(&arena, int, batch);
     m->gradients = UPN__TAKE(&arena, float, (uint64_t)m->shards * m->gradient_floats);
     ppo->gradient = UPN__TAKE(&arena, float, m->gradient_floats);
+    m->slices = UPN__TAKE(&arena, upn__slice, m->slice_count);
+    m->slice_squares = UPN__TAKE(&arena, float, m->slice_count);
 
     m->theta_box = UPN__TAKE(&arena, double, ppo->env.theta_dim + 1);
 
@@ -4130,6 +4247,7 @@ static void upn__name_parts(upn_ppo *ppo)
     ppo->done = &m->checkpoint->done;
     ppo->weights = upn__weights_in(ppo, ppo->weights.all);
     ppo->latents->search_steps = m->mso ? &m->mso->search_steps : NULL;
+    upn__list_slices(ppo, m->slices);
     for (int e = 0; e < ppo->config.envs; e++)
         upn__place_slot(ppo, e);
     for (int w = 0; w < ppo->latents->world_count; w++)
@@ -4396,7 +4514,7 @@ static void upn__rollout_job(void *context, int e, int thread)
 {
     const upn_ppo *ppo = (const upn_ppo *)context;
     memset(upn__summary_at(ppo, e).totals, 0, ppo->machinery->summary_bytes);
-    upn__roll_out(ppo, &ppo->slots[e], ppo->machinery->blocks[thread].tape);
+    upn__roll_out(ppo, &ppo->slots[e], ppo->machinery->blocks[thread].critic.tape);
 }
 
 /* Fills the batch. */
@@ -4416,46 +4534,232 @@ static void upn__collect(upn_ppo *ppo)
     upn__share_episodes(ppo);
 }
 
-/* The job of summing the loss's gradient over one shard of the minibatch. */
-static void upn__gradient_job(void *context, int shard, int thread)
+/* A minibatch is cut into shards, whatever the workers. Each has a gradient of its own, and those are
+   added in a fixed order. A shard is one block of samples, or in a very large minibatch several. */
+
+// from [slices]
+static void upn__share_out_shards(upn_ppo *ppo);
+static void upn__add_shards(upn_ppo *ppo);
+
+/* One shard's gradient. */
+static upn__weights upn__shard_gradient(const upn_ppo *ppo, int shard)
+{
+    const upn__machinery *m = ppo->machinery;
+    return upn__weights_in(ppo, m->gradients + (size_t)shard * m->gradient_floats);
+}
+
+/* Points a block at the samples of a shard's block with this number. Past the last, it has none. */
+static void upn__aim_block(const upn_ppo *ppo, int shard, int number, upn__block *block)
+{
+    const upn__machinery *m = ppo->machinery;
+    int end = upn__piece_start(m->pick_count, m->shards, shard + 1);
+    int at = UPN__MIN(upn__piece_start(m->pick_count, m->shards, shard) + number * UPN__BLOCK, end);
+    block->rows = UPN__MIN(UPN__BLOCK, end - at);
+    block->picks = m->picks + at;
+}
+
+/* Copies a block's samples side by side, and takes them through both nets and back. */
+static void upn__learn_block(const upn_ppo *ppo, const upn__block *block, int thread)
+{
+    size_t floats = (size_t)ppo->sample_floats;
+    for (int row = 0; row < block->rows; row++)
+        memcpy(block->samples + row * floats, ppo->samples + block->picks[row] * floats,
+               floats * sizeof(float));
+
+    if (ppo->latents->projection.layers)
+        upn__projected_actor_gradient(ppo, block, thread);
+    else if (!upn__actor_waits(ppo))
+        upn__actor_gradient(ppo, block);
+    upn__critic_gradient(ppo, block);
+}
+
+/* After that, adds the block's part of the noise's gradient to sum[action_dim]. */
+static void upn__add_noise_gradient(const upn_ppo *ppo, const upn__block *block, float *sum)
+{
+    int actions = ppo->env.action_dim;
+    if (!upn__actor_waits(ppo))
+        upn__sum_rows(ppo->actor.kernel, upn__rows(block->d_log_std, actions), block->rows, actions,
+                      sum, sum);
+}
+
+/* The job of summing the loss's gradient over one shard. */
+static void upn__shard_job(void *context, int shard, int thread)
 {
     const upn_ppo *ppo = (const upn_ppo *)context;
-    const upn__machinery *m = ppo->machinery;
-    size_t floats = (size_t)ppo->sample_floats;
-
-    // each shard has a gradient of its own, which starts at 0
-    upn__block block = m->blocks[thread];
-    block.gradient = upn__weights_in(ppo, m->gradients + (size_t)shard * m->gradient_floats);
+    upn__block block = ppo->machinery->blocks[thread];
+    block.gradient = upn__shard_gradient(ppo, shard);
     memset(block.gradient.all, 0, ppo->parameters * sizeof(float));
-
-    int end = upn__piece_start(m->pick_count, m->shards, shard + 1);
-    for (int at = upn__piece_start(m->pick_count, m->shards, shard); at < end; at += UPN__BLOCK) {
-        // copy a block of samples side by side
-        block.rows = UPN__MIN(UPN__BLOCK, end - at);
-        block.picks = m->picks + at;
-        for (int row = 0; row < block.rows; row++)
-            memcpy(block.samples + row * floats, ppo->samples + block.picks[row] * floats,
-                   floats * sizeof(float));
-
-        // add both nets' gradients
-        if (ppo->latents->projection.layers)
-            upn__projected_actor_gradient(ppo, &block, thread);
-        else if (!upn__actor_waits(ppo))
-            upn__actor_gradient(ppo, &block);
-        upn__critic_gradient(ppo, &block);
+    for (int number = 0;; number++) {
+        upn__aim_block(ppo, shard, number, &block);
+        if (block.rows == 0)
+            return;
+        upn__learn_block(ppo, &block, thread);
+        upn__add_noise_gradient(ppo, &block, block.gradient.log_std);
     }
 }
 
 /* Sets ppo->gradient to the loss's gradient, summed over the samples with these numbers. */
 static void upn__find_gradient(upn_ppo *ppo, const int *picks, int count)
 {
+    // each of this process's shards gets a thread; or if there are more threads, several
     upn__machinery *m = ppo->machinery;
     m->picks = picks;
     m->pick_count = count;
-    upn__run(ppo->pool, upn__gradient_job, ppo, m->shards);
-    upn__sum_shards(ppo->actor.kernel, &ppo->config.workers, m->gradients, m->shards,
-                    m->gradient_floats, ppo->parameters, ppo->gradient);
-    upn__tie(ppo, upn__weights_in(ppo, ppo->gradient));
+    if (m->strips == 1)
+        upn__run(ppo->pool, upn__shard_job, ppo, m->shards);
+    else
+        upn__share_out_shards(ppo);
+
+    // every process adds them all up
+    upn__share(&ppo->config.workers, m->gradients, m->gradient_floats * sizeof(float), m->shards);
+    upn__add_shards(ppo);
+}
+
+/* ==== [slices] Sharing the weights among threads ============================================== */
+
+/* More shards would keep more threads busy, but each costs a whole gradient to write and to add. So
+   threads share a shard in two other ways, which change no sum's order:
+
+     - by strips of samples, to go through the nets and back as far as each layer's dy;
+     - by slices of a layer's units, to turn that into their weights' gradient, dy^T input.
+
+   Adding up the shards and Adam's step are also done a piece of the weights at a time. */
+
+#define UPN__ADAM_PIECE 2048 /* weights in a job */
+
+/* This process's shard with that index among its own. */
+static int upn__own_shard(const upn_ppo *ppo, int index)
+{
+    return ppo->config.workers.rank + index * ppo->config.workers.ranks;
+}
+
+/* The job of taking one strip of a shard's block through the nets. It keeps its trails. */
+static void upn__strip_job(void *context, int item, int thread)
+{
+    const upn_ppo *ppo = (const upn_ppo *)context;
+    const upn__machinery *m = ppo->machinery;
+    upn__block *strip = &m->blocks[item];
+    upn__aim_block(ppo, upn__own_shard(ppo, item / m->strips), m->round, strip);
+
+    // the last strip takes any odd rows, so that the kernels treat each row as in the whole block
+    int whole = strip->rows / UPN__STRIP, s = item % m->strips;
+    int first = UPN__STRIP * upn__piece_start(whole, m->strips, s);
+    if (s < m->strips - 1)
+        strip->rows = UPN__STRIP * upn__piece_start(whole, m->strips, s + 1);
+    strip->rows -= first;
+    strip->picks += first;
+    if (strip->rows > 0)
+        upn__learn_block(ppo, strip, thread);
+}
+
+/* Where a slice's weights lie in upn__weights.all, and then its biases. */
+typedef struct {
+    int at[2], count[2];
+} upn__stretches;
+
+static upn__stretches upn__stretches_of(const upn__slice *slice)
+{
+    int in = slice->net->width[slice->layer], out = slice->net->width[slice->layer + 1];
+    int units = slice->end - slice->first;
+    upn__stretches s = {{slice->at + slice->first * in, slice->at + out * in + slice->first},
+                        {units * in, units}};
+    return s;
+}
+
+/* The job of adding all of a shard's strips to one slice of its gradient. */
+static void upn__slice_job(void *context, int item, int thread)
+{
+    const upn_ppo *ppo = (const upn_ppo *)context;
+    const upn__machinery *m = ppo->machinery;
+    const upn__slice *slice = &m->slices[item / m->own_shards];
+    const upn__block *strips = m->blocks + item % m->own_shards * m->strips;
+    upn__weights gradient = upn__shard_gradient(ppo, upn__own_shard(ppo, item % m->own_shards));
+
+    // the gradient starts at 0; the first slice also sees to the noise's
+    upn__stretches own = upn__stretches_of(slice);
+    for (int i = 0; i < 2 && m->round == 0; i++)
+        memset(gradient.all + own.at[i], 0, own.count[i] * sizeof(float));
+    if (slice == m->slices && m->round == 0)
+        memset(gradient.log_std, 0, ppo->env.action_dim * sizeof(float));
+
+    int is_actor = slice->net == &ppo->actor;
+    for (const upn__block *strip = strips; strip < strips + m->strips; strip++) {
+        if (strip->rows == 0 || (is_actor && upn__actor_waits(ppo)))
+            continue;
+        upn__trail trail = is_actor ? strip->actor : strip->critic;
+        upn__slice_backward(slice, upn__rows(strip->samples, ppo->sample_floats), strip->rows,
+                            trail.tape, trail.scratch, gradient.all);
+        if (slice == m->slices)
+            upn__add_noise_gradient(ppo, strip, gradient.log_std);
+    }
+    (void)thread;
+}
+
+/* Does what upn__shard_job would for each of this process's shards, a block of each at a time. */
+static void upn__share_out_shards(upn_ppo *ppo)
+{
+    upn__machinery *m = ppo->machinery;
+    int longest = (m->pick_count - 1) / m->shards + 1;
+    for (m->round = 0; m->round * UPN__BLOCK < UPN__MAX(longest, 1); m->round++) {
+        upn__run_here(ppo->pool, upn__strip_job, ppo, m->own_shards * m->strips);
+        upn__run_here(ppo->pool, upn__slice_job, ppo, m->own_shards * m->slice_count);
+    }
+}
+
+/* Sets `count` floats of the gradient, from `at` on, to the sum of the shards'. */
+static void upn__add_stretch(const upn_ppo *ppo, int at, int count)
+{
+    const upn__machinery *m = ppo->machinery;
+    upn__sum_rows(ppo->actor.kernel, upn__rows(m->gradients + at, m->gradient_floats), m->shards,
+                  count, NULL, ppo->gradient + at);
+}
+
+/* The job of adding up one slice of the shards' gradients, tying it, and measuring it. */
+static void upn__add_slice(void *context, int item, int thread)
+{
+    const upn_ppo *ppo = (const upn_ppo *)context;
+    const upn__machinery *m = ppo->machinery;
+    upn__stretches own = upn__stretches_of(&m->slices[item]);
+    upn__add_stretch(ppo, own.at[0], own.count[0]);
+    upn__add_stretch(ppo, own.at[1], own.count[1]);
+    upn__tie_slice(ppo, &m->slices[item], ppo->gradient);
+    m->slice_squares[item] =
+        upn__squares(ppo->actor.kernel, own.count[0], ppo->gradient + own.at[0]) +
+        upn__squares(ppo->actor.kernel, own.count[1], ppo->gradient + own.at[1]);
+    (void)thread;
+}
+
+/* Sets the gradient and its squared length from the shards' gradients. */
+static void upn__add_shards(upn_ppo *ppo)
+{
+    // the noise's part is too small to share out
+    const upn__machinery *m = ppo->machinery;
+    float *d_log_std = ppo->gradient + m->log_std_at;
+    upn__add_stretch(ppo, m->log_std_at, ppo->env.action_dim);
+    upn__tie_noise(ppo, d_log_std);
+    ppo->gradient_squares = upn__squares(ppo->actor.kernel, ppo->env.action_dim, d_log_std);
+
+    upn__run_here(ppo->pool, upn__add_slice, ppo, m->slice_count);
+    for (int s = 0; s < m->slice_count; s++)
+        ppo->gradient_squares += m->slice_squares[s];
+}
+
+/* The job of moving one piece of the weights. */
+static void upn__adam_job(void *context, int piece, int thread)
+{
+    const upn_ppo *ppo = (const upn_ppo *)context;
+    int at = piece * UPN__ADAM_PIECE, count = UPN__MIN(UPN__ADAM_PIECE, ppo->parameters - at);
+    upn__kernels_for(ppo->actor.kernel)
+        ->adam(count, ppo->weights.all + at, ppo->gradient + at, ppo->moments + at,
+               ppo->moments + ppo->parameters + at, ppo->machinery->step);
+    (void)thread;
+}
+
+/* Every process takes the whole step, so that all have the same weights. */
+static void upn__take_adam_step(upn_ppo *ppo, float gain, double learning_rate)
+{
+    ppo->machinery->step = upn__adam_step_at(++ppo->done->updates, gain, learning_rate);
+    upn__run_here(ppo->pool, upn__adam_job, ppo, (ppo->parameters - 1) / UPN__ADAM_PIECE + 1);
 }
 
 /* ==== [progress] The budget, the training curve and the statistics ============================ */
@@ -4752,7 +5056,8 @@ UPN_API upn_status upn_ppo_create(const upn_ppo_config *config, const simprior_e
                  ppo->weights.all + ppo->latents->projection_at);
     for (int i = 0; i < env->action_dim; i++)
         ppo->weights.log_std[i] = (float)config->initial_log_std;
-    upn__tie(ppo, ppo->weights);
+    for (int s = 0; s < ppo->machinery->slice_count; s++)
+        upn__tie_slice(ppo, &ppo->machinery->slices[s], ppo->weights.all);
 
     // until some have been seen, observations are taken as they come
     for (int i = 0; i < ppo->machinery->normalised; i++)
@@ -6372,8 +6677,9 @@ static void upn__dqn_update(upn_dqn *dqn)
 
     // find the batch's gradient and loss
     upn__run(dqn->pool, upn__learn_shard, dqn, dqn->shards);
-    upn__sum_shards(kernel, &config->workers, dqn->gradients, dqn->shards, dqn->gradient_floats,
-                    parameters + 1, dqn->gradient);
+    upn__share(&config->workers, dqn->gradients, dqn->gradient_floats * sizeof(float), dqn->shards);
+    upn__sum_rows(kernel, upn__rows(dqn->gradients, dqn->gradient_floats), dqn->shards,
+                  parameters + 1, NULL, dqn->gradient);
     const float *loss = upn__loss_in(dqn, dqn->gradient);
 
     // the learning rate falls to 0 along half a cosine
@@ -6383,7 +6689,8 @@ static void upn__dqn_update(upn_dqn *dqn)
                   (1 + cos(3.14159265358979 * (double)update / (double)config->updates)) / 2;
 
     // decay the weights and take a step, unless the gradient or the loss is not finite
-    float gain = upn__gradient_gain(kernel, parameters, dqn->gradient, batch, UPN__GRADIENT_LIMIT);
+    float gain = upn__gradient_gain(upn__squares(kernel, parameters, dqn->gradient), batch,
+                                    UPN__GRADIENT_LIMIT);
     if (gain > 0 && upn__all_finite(loss, 1)) {
         upn__shrink(parameters, dqn->params, (float)(1 - rate * config->weight_decay));
         upn_adam(kernel, parameters, dqn->params, dqn->gradient, gain, dqn->moments, rate,
@@ -7232,9 +7539,19 @@ static void upn__share(const upn_workers *workers, void *array, size_t item_byte
     workers->reduce(workers->user, (uint32_t *)array, items * item_bytes / sizeof(uint32_t));
 }
 
+/* Some calls of a job: for `count` items, from `first` on and `stride` apart. */
+typedef struct {
+    upn__job *job;
+    void *context;
+    int first, stride, count;
+} upn__work;
+
+/* Makes those calls on the pool's threads, and returns when all have. */
+static void upn__do(upn__pool *pool, upn__work work);
+
 #ifdef UPN_NO_THREADS
 
-/* With no threads, a pool is only a loop over this process's items. */
+/* With no threads, a pool is only a loop. */
 struct upn__pool {
     upn_workers workers;
 };
@@ -7258,11 +7575,14 @@ static void upn__pool_destroy(upn__pool *pool)
     upn__free(pool);
 }
 
-static void upn__run(upn__pool *pool, upn__job *job, void *context, int items)
+#ifndef UPN__TIMED /* by the benchmark that times each item, and has its own */
+static void upn__do(upn__pool *pool, upn__work work)
 {
-    for (int item = pool->workers.rank; item < items; item += pool->workers.ranks)
-        job(context, item, 0);
+    for (int i = 0; i < work.count; i++)
+        work.job(work.context, work.first + i * work.stride, 0);
+    (void)pool;
 }
+#endif
 
 #else
 #include <pthread.h>
@@ -7278,18 +7598,20 @@ typedef struct {
     pthread_t handle;
 } upn__thread;
 
-/* The caller of upn__run works too, as thread 0. The lock guards the fields after it. */
+/* The caller of upn__do works too, as thread 0. Items can take a few microseconds, so threads claim
+   them by an atomic addition. The lock is only for going to sleep. */
 struct upn__pool {
     upn_workers workers;
     upn__thread threads[UPN_MAX_THREADS];
     int started;
-    pthread_cond_t work_posted, work_done;
     pthread_mutex_t lock;
-    upn__job *job;
-    void *context;
-    int64_t next, items;
-    int busy, stopping;
+    pthread_cond_t work_posted, work_done;
+    upn__work work;
+    uint64_t tickets; /* the work's count in the upper half, and the claims on it in the lower */
+    int unfinished, stopping;
 };
+
+#define UPN__LOAD_ATOMIC(pointer) __atomic_load_n(pointer, __ATOMIC_ACQUIRE)
 
 /* How many cores this machine has. */
 static int upn__cores(void)
@@ -7301,36 +7623,63 @@ static int upn__cores(void)
 #endif
 }
 
-/* Takes items until none is left. The lock is held on entry and on return. */
-static void upn__take_items(upn__pool *pool, int thread)
+/* Is there an item to claim? */
+static int upn__has_items(upn__pool *pool)
 {
-    pool->busy++;
-    while (pool->next < pool->items) {
-        // claim the next item, and do it with the lock released
-        int item = (int)pool->next;
-        pool->next += pool->workers.ranks;
-        pthread_mutex_unlock(&pool->lock);
-        pool->job(pool->context, item, thread);
-        pthread_mutex_lock(&pool->lock);
-    }
+    uint64_t tickets = UPN__LOAD_ATOMIC(&pool->tickets);
+    return (uint32_t)tickets < tickets >> 32;
+}
 
-    // the last thread to finish wakes the caller
-    if (--pool->busy == 0)
-        pthread_cond_signal(&pool->work_done);
+/* What the pool's own threads wait for. */
+static int upn__is_needed(upn__pool *pool)
+{
+    return upn__has_items(pool) || UPN__LOAD_ATOMIC(&pool->stopping);
+}
+
+/* And what the caller waits for. */
+static int upn__is_finished(upn__pool *pool)
+{
+    return UPN__LOAD_ATOMIC(&pool->unfinished) == 0;
 }
 
 /* Waking a sleeping thread can take as long as a shard's gradient. So the first rounds of a wait
-   only offer the core to others. The lock is held on entry and on return. */
-static void upn__wait(upn__pool *pool, pthread_cond_t *event, int *polls)
+   only offer the core to others. */
+static void upn__wait(upn__pool *pool, int (*until)(upn__pool *), pthread_cond_t *event)
 {
-    if (*polls == UPN__POLLS) {
-        pthread_cond_wait(event, &pool->lock);
-        return;
+    for (int polls = 0; polls < UPN__POLLS; polls++) {
+        if (until(pool))
+            return;
+        sched_yield();
     }
-    ++*polls;
-    pthread_mutex_unlock(&pool->lock);
-    sched_yield();
     pthread_mutex_lock(&pool->lock);
+    while (!until(pool))
+        pthread_cond_wait(event, &pool->lock);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+/* Wakes all who sleep on an event. The lock keeps this from coming between their look and their sleep. */
+static void upn__wake(upn__pool *pool, pthread_cond_t *event)
+{
+    pthread_mutex_lock(&pool->lock);
+    pthread_cond_broadcast(event);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+/* Takes items until none is left. */
+static void upn__take_items(upn__pool *pool, int thread)
+{
+    while (upn__has_items(pool)) {
+        // the work cannot change while a claim on it is unfinished
+        uint64_t ticket = __atomic_fetch_add(&pool->tickets, 1, __ATOMIC_ACQ_REL);
+        if ((uint32_t)ticket >= ticket >> 32)
+            return;
+        const upn__work *work = &pool->work;
+        work->job(work->context, work->first + (int)(uint32_t)ticket * work->stride, thread);
+
+        // whoever finishes the last item wakes the caller
+        if (__atomic_sub_fetch(&pool->unfinished, 1, __ATOMIC_ACQ_REL) == 0 && thread > 0)
+            upn__wake(pool, &pool->work_done);
+    }
 }
 
 /* A thread's whole life: wait for work, and do it, until the pool stops. */
@@ -7338,38 +7687,33 @@ static void *upn__thread_main(void *argument)
 {
     upn__thread *thread = (upn__thread *)argument;
     upn__pool *pool = thread->pool;
-    pthread_mutex_lock(&pool->lock);
-    while (!pool->stopping) {
-        for (int polls = 0; pool->next >= pool->items && !pool->stopping;)
-            upn__wait(pool, &pool->work_posted, &polls);
+    while (!UPN__LOAD_ATOMIC(&pool->stopping)) {
+        upn__wait(pool, upn__is_needed, &pool->work_posted);
         upn__take_items(pool, thread->index);
     }
-    pthread_mutex_unlock(&pool->lock);
     return NULL;
 }
 
-static void upn__run(upn__pool *pool, upn__job *job, void *context, int items)
+static void upn__do(upn__pool *pool, upn__work work)
 {
     // post the work, and wake the other threads if there is more than one item
-    pthread_mutex_lock(&pool->lock);
-    pool->job = job;
-    pool->context = context;
-    pool->next = pool->workers.rank;
-    pool->items = items;
-    if (pool->next + pool->workers.ranks < items)
-        pthread_cond_broadcast(&pool->work_posted);
+    if (work.count <= 0)
+        return;
+    pool->work = work;
+    __atomic_store_n(&pool->unfinished, work.count, __ATOMIC_RELEASE);
+    __atomic_store_n(&pool->tickets, (uint64_t)work.count << 32, __ATOMIC_RELEASE);
+    if (work.count > 1 && pool->started > 1)
+        upn__wake(pool, &pool->work_posted);
 
     // join in, and then wait for those who are still busy
     upn__take_items(pool, 0);
-    for (int polls = 0; pool->busy > 0;)
-        upn__wait(pool, &pool->work_done, &polls);
-    pthread_mutex_unlock(&pool->lock);
+    upn__wait(pool, upn__is_finished, &pool->work_done);
 }
 
 /* Starts the threads, which then wait for work. */
 static upn_status upn__pool_create(const upn_workers *workers, upn__pool **out, upn_error *error)
 {
-    // make the lock, and the two events that it guards
+    // make the lock, and the two events that threads sleep on
     upn__pool *pool = (upn__pool *)upn__alloc(sizeof *pool);
     if (!pool)
         return upn__no_memory(error);
@@ -7409,10 +7753,8 @@ static void upn__pool_destroy(upn__pool *pool)
         return;
 
     // tell the threads to stop, and wait until they have
-    pthread_mutex_lock(&pool->lock);
-    pool->stopping = 1;
-    pthread_cond_broadcast(&pool->work_posted);
-    pthread_mutex_unlock(&pool->lock);
+    __atomic_store_n(&pool->stopping, 1, __ATOMIC_RELEASE);
+    upn__wake(pool, &pool->work_posted);
     for (int t = 1; t < pool->started; t++)
         pthread_join(pool->threads[t].handle, NULL);
     pthread_cond_destroy(&pool->work_done);
@@ -7421,6 +7763,19 @@ static void upn__pool_destroy(upn__pool *pool)
     upn__free(pool);
 }
 #endif /* UPN_NO_THREADS */
+
+static void upn__run(upn__pool *pool, upn__job *job, void *context, int items)
+{
+    int rank = pool->workers.rank, ranks = pool->workers.ranks;
+    upn__work own = {job, context, rank, ranks, items > rank ? (items - rank - 1) / ranks + 1 : 0};
+    upn__do(pool, own);
+}
+
+static void upn__run_here(upn__pool *pool, upn__job *job, void *context, int items)
+{
+    upn__work all = {job, context, 0, 1, items};
+    upn__do(pool, all);
+}
 
 /* A thread for each core, within the limits. */
 UPN_API upn_workers upn_default_workers(void)

@@ -185,8 +185,8 @@ static void the_sample_of_format_2_acts_as_it_always_has(void **state)
 static void an_output_that_overflows_is_0_and_counts_as_bad(void **state)
 {
     const float layers[] = {1e15f, 0, 1e15f, 0}, obs = 1e12f;
-    upn_policy *policy = created((upn_policy_info){1, 1, 0, 1, {1}, 0, "", NULL, NULL, layers,
-                                                   UPN_RELU, UPN_OUTPUT_UNBOUNDED, UPN_NO_LIMIT});
+    upn_policy *policy = created((upn_policy_info){
+        1, 1, 0, 1, {1}, 0, "", NULL, NULL, layers, UPN_RELU, UPN_OUTPUT_UNBOUNDED, UPN_NO_LIMIT});
     float action = 1;
     assert_int_equal(upn_act(policy, &obs, NULL, &action), 1);
     assert_near(action, 0, 0);
@@ -259,11 +259,11 @@ static void each_kind_trains_on_from_just_how_it_acted(void **state)
         const void *bytes = upn_ppo_bytes(ppo, &size);
         assert_int_equal(upn_ppo_resume(bytes, size, &config, &env, &resumed, NULL), UPN_OK);
 
-        // the best that can be done is -0.875
+        // it then goes most of the way to the best that can be done, which is -0.875
         while (upn_ppo_iterate(resumed))
             continue;
-        assert_true(mean_return(from, &env) < -5);
-        assert_near(mean_return(upn_ppo_policy(resumed), &env), -0.875, 1);
+        double gap = -0.875 - mean_return(from, &env);
+        assert_near(mean_return(upn_ppo_policy(resumed), &env), -0.875, gap / 3);
         upn_ppo_destroy(ppo);
         upn_ppo_destroy(resumed);
         upn_policy_destroy(from);

@@ -132,6 +132,37 @@ static void a_seed_gives_the_same_bytes_at_any_thread_count(void **state)
     (void)state;
 }
 
+/* With more threads than shards, they share each shard by strips of samples and slices of weights. */
+static void so_does_any_shape_on_many_threads(void **state)
+{
+    const int widths[] = {1, 3, 17, 70}, minibatches[] = {3, 45, 128, 270, 4500};
+    const upn_twin twins[] = {{0, -1}, {1, 1}};
+    toy_rules rules = TOY_RULES;
+    simprior_env env = toy_env(&rules);
+    upn_rng rng = {1};
+    for (int trial = 0; trial < 20; trial++) {
+        upn_ppo_config config = toy_critic_config(1);
+        config.epochs = 1;
+        config.minibatch = minibatches[trial % 5];
+        config.horizon = (config.minibatch - 1) / config.envs + 1;
+        config.activation = (upn_activation)(trial % 4);
+        config.hidden_layers = trial < 2 ? trial : 2;
+        for (int l = 0; l < 2; l++)
+            config.hidden[l] = widths[upn_rng_next(&rng) % 4];
+        if (trial % 3 == 0)
+            config.mirror = (upn_mirror){twins, twins, NULL};
+        config.steps = 1000000;
+
+        upn_ppo *one = toy_trainer(&config, &env, 2);
+        config.workers.threads = config.minibatch > 4096 ? 33 : 3 + (int)(upn_rng_next(&rng) % 14);
+        upn_ppo *many = toy_trainer(&config, &env, 2);
+        assert_true(same_checkpoint(one, many));
+        upn_ppo_destroy(one);
+        upn_ppo_destroy(many);
+    }
+    (void)state;
+}
+
 /* Ranks as threads, with a reduction through shared memory. */
 enum {
     RANKS = 3
@@ -363,6 +394,7 @@ int main(void)
         cmocka_unit_test(the_units_of_observations_and_rewards_do_not_matter),
         cmocka_unit_test(the_statistics_count_what_happened),
         cmocka_unit_test(a_seed_gives_the_same_bytes_at_any_thread_count),
+        cmocka_unit_test(so_does_any_shape_on_many_threads),
         cmocka_unit_test(ranks_share_the_work_and_reach_the_same_bytes),
         cmocka_unit_test(odd_batches_and_flat_rewards_stay_finite),
         cmocka_unit_test(a_bad_number_ends_the_episode_and_is_counted),
