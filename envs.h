@@ -365,6 +365,19 @@
    [accounts]       an instance's commands, and what its last step came to
    [drawing]        an instance's geoms as plain numbers
 
+   Fitting the simulator to logs:
+   [fit]            the method
+   [algebra]        small dense matrices
+   [lanes]          simulating a piece of a log
+   [filter]         following a log with a Kalman filter
+   [noise]          learning the sensors' noise and the random forces
+   [slopes]         how the filter's errors change with each unknown
+   [posterior]      the best unknowns, the effects that are needed, and the worlds
+   [tracks]         logs, on the simulator's clock
+   [effects]        what the fit tries besides the task's parameters
+   [fitting]        making a fit, stage by stage
+   [judge]          predicting a log with no feedback
+
    Bowling and Basketball:
    [auccess]        scoring a ranking of actions
    [scenes]         what a game is made of
@@ -1138,7 +1151,7 @@ typedef struct {
     double cost;         /* the physics steps that it took, over those that the logs last */
 } envs_fit_result;
 
-#define ENVS_MISFIT_LIMIT 0.02
+#define ENVS_MISFIT_LIMIT 0.05
 
 typedef struct envs_fit envs_fit;
 
@@ -10115,6 +10128,2604 @@ ENVS_API int envs_capsules(void *instance, envs_capsule *capsules, int capacity)
         count++;
     }
     return count;
+}
+
+#endif /* ENVS_NO_MUJOCO */
+
+#ifndef ENVS_NO_MUJOCO
+
+/* ==== [fit] Fitting the simulator to logs ==================================================== */
+
+// A log holds readings y_t and controls. The unknowns u are the task's parameters and some extra
+// effects, each in units of its prior sd. The fit makes the readings as predictable as it can:
+//
+//     loss(u) = 1/2 sum over t of |z_t(u)|^2 + 1/2 |u|^2
+//
+// z_t is the error of predicting y_t from all earlier readings, in units of its own sd. A Kalman
+// filter makes those predictions, and so estimates what no sensor tells: [filter]. Copies of that
+// filter, each with one unknown moved a little, give J = dz/du: [slopes]. Each stretch of the log
+// then leaves a quadratic in u, and their sum gives the best u, the effects that are needed, and
+// the covariance: [posterior]. This is the prediction-error method, solved by Gauss-Newton.
+
+#define ENVS__WINDOW 32 // frames, at most, between two updates of the unknowns
+#define ENVS__BLOCKS 48 // quadratics that are kept, about
+
+// What an unknown is. They come in this order.
+typedef enum {
+    ENVS__PARAMETER, // one of the task's
+    ENVS__SHARED,    // an effect on the whole robot
+    ENVS__SINGLE,    // an effect on one joint, actuator, body or sensor
+    ENVS__VARIED     // one of the task's varied physics, which each log has its own value of
+} envs__unknown_role;
+
+typedef struct {
+    envs__unknown_role role;
+    envs_param param;
+    char name[2 * ENVS__NAME], target[2 * ENVS__NAME];
+    int change;           // its index among the task's changes
+    int object;           // the joint, actuator or body of a single effect; or -1
+    double centre, scale; // its value is centre + scale u
+    double least, most;   // the limits of u
+    double step;          // in u, for finding its slopes
+    int is_free;          // it may leave u = 0
+    int is_tried;         // its slopes are being found
+    int is_idle;          // it is not worth trying: nothing depends on it, or another does its job
+    int is_inherited;     // an earlier fit gives its prior
+} envs__unknown;
+
+// One of a log's readings.
+typedef struct {
+    int channel;
+    int is_angle;     // it may wrap
+    int is_of_a_step; // it is known only after a physics step, as a force is
+    int is_logged;
+    double least_noise;
+} envs__column;
+
+// An unbroken stretch of a log, on the simulator's clock: times are in physics steps from its
+// start. It is cut into frames, and the filter takes one reading of each column in each frame.
+typedef struct {
+    int log, rows, steps, frames;
+    int first_frame;  // among all the frames of its log
+    int first_row;    // in its log
+    double *time;     // [rows]
+    double *readings; // [rows][columns]
+    double *controls; // [steps][controls], each the mean over its step
+    char *is_guessed; // [steps]: a row was dropped here, and its controls with it
+    double *start;    // the state at time 0, as far as it is known
+    int has_start;
+} envs__track;
+
+// What the filter did in one frame. Below, m counts the columns, n the numbers of a change of
+// state, and d the draws: the n of the state's error, and a random force on each degree of freedom.
+typedef struct {
+    int from, steps;       // the physics steps that it covers; none if the filter starts here
+    double *sample, *when; // [m]: the readings, with NaN for none, and their times
+    double *root;          // [n][n]: the Cholesky factor of the state's covariance before it
+    double *seen, *moved;  // [m][d], [n][d]: what each draw does to the readings and the state
+    double *error_root;    // [m][m]: the Cholesky factor of the prediction's covariance
+    double *error, *gain;  // [m], [n][m]: z, and how it corrects the state
+    double *forces;        // [dofs]: the sd of each random force
+    double shock;          // how many times its usual variance that force was given
+    double excess;         // and how many times all variances were then too small still
+    int is_doubted;        // the controls are not known for sure
+} envs__frame;
+
+// What some frames tell of the unknowns: the loss is 1/2 u' H u - b' u, plus a constant.
+typedef struct {
+    int log, pass;
+    double *terms; // [unknowns + 1][unknowns + 1]: H, with b as its last row and column
+} envs__block;
+
+// One thread's simulator, and its scratch space.
+typedef struct {
+    envs__instance *instance;
+    double *late, *waits; // [m], [controls]: physics steps by which readings and controls are late
+    double *state, *change, *error, *at;
+    double *readings; // [frame's steps + 1][m]
+    char *senses;     // [frame's steps + 1]: whether those are wanted
+    int64_t steps;    // taken in all
+} envs__lane;
+
+struct envs_fit {
+    envs_fit_config options;
+    envs_task *task; // with every effect that may be tried, and no reward or ending
+    envs__lane *lanes;
+    int lane_count;
+
+    // The logs.
+    envs__column *columns;
+    envs__track *tracks;
+    int column_count, track_count, log_count, frame_steps;
+
+    // The unknowns.
+    envs__unknown *unknowns;
+    int count, first_varied;
+    double *u;
+    double *varied;  // [logs][count]: each log's own u, of which the varied ones matter
+    double *earlier; // the quadratic of the prior, in the layout of a block's
+    int log;         // the one whose varied physics are in u
+
+    // The filter. A state is positions, speeds, and then what the controls alone decide.
+    int dofs, state_size;
+    double *state, *root;
+    double *force_noise, *sensor_noise; // [dofs], [m]: sds, which are learned
+    double *usual_force;                // [dofs]: the scale of the forces at work
+    envs__frame frames[ENVS__WINDOW];
+    int frame_count;
+    double shared_delay;      // physics steps by which the state is late: see envs__share_delay
+    int confusion;            // frames in a row whose errors nothing explained
+    double *drive_force;      // [dofs]: the scale of the actuators' forces
+    const envs__track *track; // that those frames are of
+    double *window_start;     // the state before them
+    double *outcomes;         // [d + 1][state_size + m + 1]: see envs__try_draws
+
+    // How the filter's state, and its errors in this window, change with each unknown.
+    double *state_slopes, *error_slopes; // [count][state_size], [count][ENVS__WINDOW * m]
+
+    // What has been learned.
+    envs__block *blocks;
+    int block_count, block_frames, first_block[ENVS_MAX_LOGS], pass;
+    double *table, *table_scratch; // see [posterior]
+    double dispersion;             // how many times more the blocks disagree than noise explains
+    double unexplained, judged;    // the random forces found in this pass, and over how many frames
+
+    envs_fit_result result;
+    double *scratch;
+    void **owned; // a list of all that was allocated
+    int has_no_memory;
+};
+
+// [tracks], [effects]: preparing the logs and the unknowns.
+static envs_status envs__prepare_fit(envs_fit *fit, const envs_config *config, const envs_log *logs,
+                                     envs_error *error);
+
+// [lanes]: choosing how late the filter's state is.
+static void envs__share_delay(envs_fit *fit, const double *u);
+
+// [filter]: running it over a window of frames; learning the noise from those.
+static int envs__filter_window(envs_fit *fit, envs__track *track, int first, int count, int starts);
+static void envs__learn_noise(envs_fit *fit, envs__track *track);
+
+// [slopes]: adding that window's quadratic to its block; moving the filter with the unknowns.
+static void envs__find_slopes(envs_fit *fit, const envs__track *track, int first);
+static void envs__move_unknowns(envs_fit *fit, const double *best);
+
+// [posterior]: the best u, with the effects chosen afresh or not; and the final worlds.
+static const double *envs__solve(envs_fit *fit, int chooses);
+static void envs__rest_idle_unknowns(envs_fit *fit, double share);
+static void envs__draw_worlds(envs_fit *fit);
+
+// Makes one log's varied physics the present ones.
+static void envs__turn_to_log(envs_fit *fit, int log)
+{
+    int first = fit->first_varied, varied = fit->count - first;
+    mju_copy(fit->varied + (size_t)fit->log * fit->count + first, fit->u + first, varied);
+    mju_copy(fit->u + first, fit->varied + (size_t)log * fit->count + first, varied);
+    fit->log = log;
+}
+
+// Goes through a share of each track, and improves the unknowns after each window of frames. A
+// window's quadratic replaces the one from the last pass, which was found at a worse u.
+static void envs__fit_pass(envs_fit *fit, double share, int window, int chooses)
+{
+    fit->pass++;
+    fit->unexplained = fit->judged = 0;
+    for (envs__track *track = fit->tracks; track < fit->tracks + fit->track_count; track++) {
+        envs__turn_to_log(fit, track->log);
+        envs__share_delay(fit, fit->u);
+        int end = (int)fmin(track->frames, fmax(share * track->frames, window)), starts = 1;
+        for (int first = 0; first < end; first += window) {
+            // If the simulation breaks down, the filter starts again at the next window.
+            starts = !envs__filter_window(fit, track, first, mjMIN(window, end - first), starts);
+            if (starts) {
+                for (int i = 0; i < fit->dofs; i++)
+                    fit->force_noise[i] =
+                        fmax(fit->force_noise[i],
+                             fmin(1.5 * fit->force_noise[i], 0.1 * fit->usual_force[i]));
+                for (int c = 0; c < fit->column_count; c++)
+                    fit->sensor_noise[c] *= 1.3;
+                continue;
+            }
+            envs__find_slopes(fit, track, first);
+            envs__learn_noise(fit, track);
+            envs__move_unknowns(fit, envs__solve(fit, chooses));
+        }
+    }
+}
+
+// Tries the parameters, the shared effects, the varied physics, and either all the single effects
+// or only those that are free. Returns how many times a pass then simulates the logs.
+static double envs__choose_tried(envs_fit *fit, int all)
+{
+    int cost = 3 * fit->dofs + 1;
+    for (envs__unknown *x = fit->unknowns; x < fit->unknowns + fit->count; x++) {
+        x->is_tried = !x->is_idle && (x->role != ENVS__SINGLE || x->is_free || all);
+        cost += x->is_tried;
+    }
+    return cost;
+}
+
+// Weakens the quadratics so far, which know nothing of the effects that are about to be tried.
+static void envs__discount_blocks(envs_fit *fit)
+{
+    for (envs__block *block = fit->blocks; block < fit->blocks + fit->block_count; block++)
+        mju_scl(block->terms, block->terms, 0.1, (fit->count + 1) * (fit->count + 1));
+}
+
+// The whole method. The effort is shared between three stages, and some is kept for the algebra.
+static void envs__run_fit(envs_fit *fit)
+{
+    // Come near, in short windows, with every shared effect free. Early on, a little of the log
+    // tells as much as all of it.
+    double effort = 0.7 * fit->options.effort, left = effort, share = 0;
+    for (int i = 1; i <= 3; i++) {
+        double cost = envs__choose_tried(fit, 0);
+        share = fmin(1, effort * 0.35 * i / 6 / cost);
+        envs__fit_pass(fit, share, ENVS__WINDOW / 2, 0);
+        envs__rest_idle_unknowns(fit, share);
+        left -= share * cost;
+    }
+
+    // Try every effect, joint by joint, and keep those that the logs insist on.
+    if (fit->options.effects) {
+        double cost = envs__choose_tried(fit, 1);
+        share = fmin(1, effort * 0.3 / cost);
+        envs__discount_blocks(fit);
+        envs__fit_pass(fit, share, ENVS__WINDOW, 1);
+        left -= share * cost;
+    }
+
+    // Settle those. The last pass is over the whole of the logs, so it replaces every quadratic.
+    double passes = envs__clamp(left / envs__choose_tried(fit, 0), 1, 3);
+    for (; passes >= 1; passes = ceil(passes) - 1) {
+        share = passes - ceil(passes) + 1;
+        envs__choose_tried(fit, 0);
+        envs__fit_pass(fit, share, ENVS__WINDOW, 1);
+    }
+    envs__draw_worlds(fit);
+}
+
+/* ==== [algebra] Small dense matrices ========================================================= */
+
+// Replaces a covariance's lower triangle with its Cholesky factor, and clears the upper one. A
+// direction that rounding has left with no variance gets a little.
+static void envs__factor(double *a, int n)
+{
+    for (int j = 0; j < n; j++) {
+        double *row = a + j * n, least = 1e-10 * fabs(row[j]) + 1e-20;
+        double pivot = row[j] - mju_dot(row, row, j);
+        row[j] = sqrt(fmax(pivot, least));
+        for (int i = j + 1; i < n; i++) {
+            a[i * n + j] = pivot > least ? (a[i * n + j] - mju_dot(a + i * n, row, j)) / row[j] : 0;
+            row[i] = 0;
+        }
+    }
+}
+
+// Solves L x = b in place, for a lower triangular L.
+static void envs__solve_lower(const double *lower, double *b, int n)
+{
+    for (int i = 0; i < n; i++)
+        b[i] = (b[i] - mju_dot(lower + i * n, b, i)) / lower[i * n + i];
+}
+
+// Solves L' x = b in place.
+static void envs__solve_upper(const double *lower, double *b, int n)
+{
+    for (int i = n - 1; i >= 0; i--) {
+        b[i] /= lower[i * n + i];
+        mju_addToScl(b, lower + i * n, -b[i], i);
+    }
+}
+
+// Adds weight A A' to the lower triangle of out[rows][rows]. A's rows are `stride` apart.
+static void envs__add_square(double *out, const double *a, int rows, int columns, int stride,
+                             double weight)
+{
+    for (int i = 0; i < rows; i++)
+        for (int j = 0; j <= i; j++)
+            out[i * rows + j] += weight * mju_dot(a + i * stride, a + j * stride, columns);
+}
+
+// The sweep operator, on a symmetric matrix. Sweeping some unknowns of [H b] leaves minus their
+// covariance in their part of H, and their best values in b. For each of the others it leaves the
+// curvature and the pull that remain. Sweeping an unknown again takes it back out.
+static void envs__sweep(double *a, int n, int k)
+{
+    double *row = a + k * n, pivot = row[k];
+    for (int i = 0; i < n; i++)
+        if (i != k && row[i] != 0)
+            mju_addToScl(a + i * n, row, -row[i] / pivot, n);
+    for (int i = 0; i < n; i++)
+        a[i * n + k] = row[i] /= fabs(pivot);
+    row[k] = -1 / pivot;
+}
+
+/* ==== [lanes] Simulating a piece of a log ==================================================== */
+
+// NaN, made from its bits, since -ffast-math may fold NAN away.
+static double envs__empty(void)
+{
+    const uint64_t bits = 0x7ff8000000000000u;
+    double x;
+    memcpy(&x, &bits, sizeof x);
+    return x;
+}
+
+// An unknown's value in physical units. Two effects are fitted by a stand-in that acts in
+// proportion when it is small: a top speed by its inverse, and a lag by the mean delay that it adds.
+static double envs__physical(const envs_fit *fit, const envs__unknown *x, double u)
+{
+    double value = x->centre + x->scale * u, step = fit->task->nominal->opt.timestep;
+    int is_effect = x->role == ENVS__SHARED || x->role == ENVS__SINGLE;
+    if (is_effect && x->param.kind == ENVS_TOP_SPEED)
+        return value > 0 ? 1 / value : ENVS_UNBOUNDED;
+    if (is_effect && x->param.kind == ENVS_LAG)
+        return value > 0 ? step / log1p(step / value) : 0;
+    return value;
+}
+
+// Gives a lane the physics of u, or of all zeros for NULL, with one unknown moved by a step.
+static void envs__set_lane(const envs_fit *fit, envs__lane *lane, const double *u, int moved,
+                           double step)
+{
+    envs__instance *instance = lane->instance;
+    for (int i = 0; i < fit->count; i++)
+        instance->physics.values[fit->unknowns[i].change] =
+            envs__physical(fit, &fit->unknowns[i], (u ? u[i] : 0) + (i == moved ? step : 0));
+    instance->failure = NULL;
+    instance->tick = 0;
+    instance->random = instance->seed = 0;
+    envs__simulate_guarded(instance, envs__start_episode);
+    instance->is_watched = 1; // its state is changed between steps, so none is begun early
+
+    // Put the delays in physics steps, and move the part that all readings share to the controls.
+    double timestep = fit->task->nominal->opt.timestep;
+    for (int c = 0; c < fit->column_count; c++) {
+        const envs__signal_path *path = &instance->sensed.paths[fit->columns[c].channel];
+        lane->late[c] = (path->delay + path->period / 2) / timestep - fit->shared_delay;
+    }
+    for (int i = 0; i < instance->sent.width; i++)
+        lane->waits[i] = instance->sent.paths[i].delay / timestep + fit->shared_delay;
+}
+
+// If all readings are late, that is the same as if the controls were. So the state is taken to be
+// as late as the promptest reading at u, to a whole step, and no reading needs a history.
+static void envs__share_delay(envs_fit *fit, const double *u)
+{
+    double least = ENVS_UNBOUNDED;
+    fit->shared_delay = 0;
+    envs__set_lane(fit, fit->lanes, u, -1, 0);
+    for (int c = 0; c < fit->column_count; c++)
+        least = fit->columns[c].is_logged ? fmin(least, fit->lanes->late[c]) : least;
+    fit->shared_delay = floor(least + 0.1);
+}
+
+// Copies a state to a lane's simulator, or back. After the positions and speeds come the
+// activations, the solver's first guess, and the controls after their lag.
+static void envs__exchange_state(envs__lane *lane, double *state, int loads)
+{
+    const mjModel *model = lane->instance->model;
+    mjData *data = lane->instance->data;
+    double *const parts[] = {data->qpos, data->qvel, data->act, data->qacc_warmstart};
+    const int sizes[] = {(int)model->nq, (int)model->nv, (int)model->na, (int)model->nv};
+    for (int p = 0; p < ENVS__COUNT(parts); state += sizes[p++])
+        if (sizes[p] > 0)
+            mju_copy(loads ? parts[p] : state, loads ? state : parts[p], sizes[p]);
+    for (int i = 0; i < model->nu; i++) {
+        double *lagged = &lane->instance->drives[i].lagged;
+        *(loads ? lagged : state + i) = loads ? state[i] : *lagged;
+    }
+}
+
+// Moves a state by a multiple of a change of its positions and speeds.
+static void envs__move_state(const mjModel *model, double *state, const double *change,
+                             double times)
+{
+    mj_integratePos(model, state, change, times);
+    mju_addToScl(state + model->nq, change + model->nv, times, (int)model->nv);
+}
+
+// The change of positions and speeds that leads from one state to another.
+static void envs__difference(const mjModel *model, double *change, const double *from,
+                             const double *to)
+{
+    mj_differentiatePos(model, change, 1, from, to);
+    mju_sub(change + model->nv, to + model->nq, from + model->nq, (int)model->nv);
+}
+
+// Gives a lane the controls that reach its robot in the physics step that begins at a time.
+static void envs__play_controls(envs__lane *lane, const envs__track *track, double time)
+{
+    int count = lane->instance->sent.width;
+    for (int i = 0; i < count; i++) {
+        double sent = envs__clamp(time - lane->waits[i], 0, track->steps - 1);
+        const double *control = track->controls + (size_t)sent * count + i;
+        double newer = sent - floor(sent);
+        lane->instance->controls[i] =
+            *control + (newer > 0 ? newer * (control[count] - *control) : 0);
+    }
+}
+
+// Some physics steps under a track's controls, and a force on one degree of freedom.
+typedef struct {
+    const envs_fit *fit;
+    envs__lane *lane;
+    const envs__track *track;
+    double from;
+    int steps, dof;
+    double force;
+    const char *senses; // [steps + 1]: when to take readings; or NULL for always
+    double *readings;   // [steps + 1][m]
+} envs__replay;
+
+// The part of a replay that calls MuJoCo.
+static void envs__replay_steps(void *handle)
+{
+    const envs__replay *replay = (const envs__replay *)handle;
+    const envs_fit *fit = replay->fit;
+    envs__instance *instance = replay->lane->instance;
+    const envs_config *config = &fit->task->config;
+    instance->data->time = replay->from * instance->model->opt.timestep;
+    for (int step = 0; step <= replay->steps; step++) {
+        int senses = !replay->senses || replay->senses[step];
+        instance->tick = step + 1;
+        if (step > 0) {
+            // A motor is kept from overheating, since the filter could not take that back.
+            envs__play_controls(replay->lane, replay->track, replay->from + step - 1);
+            for (int i = 0; fit->task->has_motor && i < instance->sent.width; i++)
+                instance->motor_states[i].hot_seconds = 0;
+            envs__deliver_controls(instance);
+            mju_zero(instance->data->qfrc_applied, fit->dofs);
+            instance->data->qfrc_applied[replay->dof] = replay->force;
+            if (config->callbacks.substep)
+                config->callbacks.substep(instance->user, instance->model, instance->data);
+            envs__integrate(instance);
+        }
+        if (!senses)
+            continue;
+        envs__sense_after_step(instance, config->frame_skip);
+        for (int c = 0; c < fit->column_count; c++)
+            replay->readings[step * fit->column_count + c] =
+                envs__read_channel(instance, fit->columns[c].channel) +
+                instance->sensed.paths[fit->columns[c].channel].offset;
+    }
+}
+
+// Runs a replay from a state, which it updates. Returns 0 if the simulation breaks down.
+static int envs__run_replay(envs__replay *replay, double *state)
+{
+    envs__instance *instance = replay->lane->instance;
+    envs__exchange_state(replay->lane, state, 1);
+    envs__end_step(instance);
+    replay->lane->steps += replay->steps;
+    if (!envs__guarded(envs__replay_steps, replay, instance->message) ||
+        envs__divergence_cause(instance)) {
+        envs__guarded(envs__set_starting_pose, instance, instance->message);
+        return 0;
+    }
+    envs__exchange_state(replay->lane, state, 0);
+    return 1;
+}
+
+// The first of the two steps of a replay whose readings give column c's at a time, and the share of
+// the second.
+static int envs__step_before(const envs_fit *fit, int c, int steps, double time, double *share)
+{
+    int first = mjMIN(fit->columns[c].is_of_a_step, steps);
+    int step = (int)envs__clamp(floor(time + 1e-3), first, steps);
+    if (step == steps && step > first && time > steps + 1e-3)
+        step--;
+    *share = step == steps || fabs(time - step) < 1e-3 ? 0 : envs__clamp(time - step, -1, 2);
+    return step;
+}
+
+// Column c of a replay's readings, at a time since its start.
+static double envs__replayed_reading(const envs__replay *replay, int c, double time)
+{
+    double share;
+    int m = replay->fit->column_count;
+    const double *reading =
+        replay->readings +
+        (size_t)envs__step_before(replay->fit, c, replay->steps, time, &share) * m + c;
+    return *reading + (share != 0 ? share * (reading[m] - *reading) : 0);
+}
+
+// Brings predicted readings into the form of the logged ones: an angle to the nearest turn, and a
+// quaternion to the nearer sign.
+static void envs__match_form(const envs_fit *fit, const double *logged, double *predicted)
+{
+    for (int c = 0; c < fit->column_count; c++) {
+        if (fit->columns[c].is_angle && fabs(logged[c] - predicted[c]) > ENVS__PI &&
+            !envs__is_nan(logged[c]))
+            predicted[c] = logged[c] - remainder(logged[c] - predicted[c], 2 * ENVS__PI);
+        double side = 0;
+        for (int i = c; fit->task->channels[fit->columns[c].channel].quaternion && i < c + 4; i++)
+            side += envs__is_nan(logged[i]) ? 0 : logged[i] * predicted[i];
+        if (side < 0)
+            mju_scl(predicted + c, predicted + c, -1, 4);
+    }
+}
+
+// Simulates a frame from a state, which it updates, and writes the errors of the predicted readings.
+// Where there is no sample the error is 0. Returns 0 if the simulation breaks down.
+static int envs__predict(const envs_fit *fit, envs__lane *lane, const envs__frame *frame,
+                         double *state, int dof, double force, double *error)
+{
+    // Take readings only at the steps on either side of a sample.
+    int m = fit->column_count;
+    memset(lane->senses, 0, (size_t)frame->steps + 1);
+    for (int c = 0; c < m; c++) {
+        double share;
+        lane->at[c] = frame->when[c] - lane->late[c] - frame->from;
+        int step = envs__step_before(fit, c, frame->steps, lane->at[c], &share);
+        if (!envs__is_nan(frame->sample[c]))
+            lane->senses[step] = lane->senses[step + (share != 0)] = 1;
+    }
+    envs__replay replay = {fit, lane,  fit->track,   (double)frame->from, frame->steps,
+                           dof, force, lane->senses, lane->readings};
+    if (!envs__run_replay(&replay, state))
+        return 0;
+
+    // Compare.
+    for (int c = 0; c < m; c++)
+        error[c] =
+            envs__is_nan(frame->sample[c]) ? 0 : envs__replayed_reading(&replay, c, lane->at[c]);
+    envs__match_form(fit, frame->sample, error);
+    for (int c = 0; c < m; c++)
+        error[c] = envs__is_nan(frame->sample[c]) ? 0 : frame->sample[c] - error[c];
+    return envs__is_finite(mju_dot(error, error, m));
+}
+
+// Calls job(fit, lane, NULL) for each lane. Each takes its own share of some work.
+static void envs__on_each_lane(envs_fit *fit, void (*job)(void *, int, void *))
+{
+    if (fit->lane_count > 1)
+        fit->options.parallel(fit->options.user, job, fit, fit->lane_count);
+    else
+        job(fit, 0, NULL);
+}
+
+/* ==== [filter] Following a log with a Kalman filter ========================================== */
+
+// The robot is taken to be the model, plus a random force on each degree of freedom, seen through
+// noisy sensors. With L L' the covariance of the state x, the draws w standard normal, and X and Y
+// what each draw does to the next state and to the readings:
+//
+//     C C' = Y Y' + R          z = C^-1 (y - predicted y)
+//     K = X (C^-1 Y)'          x <- predicted x + K z          L L' <- X X' - K K'
+//
+// X and Y come from simulating each draw, so no derivative of the physics is needed.
+
+// The last row of a track that is not after a time, or -1.
+static int envs__row_at(const envs__track *track, double time)
+{
+    int lo = -1, hi = track->rows;
+    while (hi - lo > 1)
+        *(track->time[(lo + hi) / 2] <= time ? &lo : &hi) = (lo + hi) / 2;
+    return lo;
+}
+
+// Gives a frame the latest sample of each column that falls within it.
+static void envs__take_samples(const envs_fit *fit, const envs__track *track, envs__frame *frame)
+{
+    int m = fit->column_count;
+    for (int c = 0; c < m; c++) {
+        double end = frame->from + frame->steps + 0.5 + fit->lanes->late[c];
+        frame->sample[c] = envs__empty();
+        frame->when[c] = 0;
+        for (int row = envs__row_at(track, end);
+             row >= 0 && track->time[row] > end - fit->frame_steps &&
+             envs__is_nan(frame->sample[c]) &&
+             !(fit->columns[c].is_of_a_step && (frame->steps == 0 || frame->is_doubted));
+             row--) {
+            frame->sample[c] = track->readings[(size_t)row * m + c];
+            frame->when[c] = track->time[row];
+        }
+    }
+}
+
+// Gives a frame its random forces. They are large while controls that are not in the log may still
+// be acting: those of dropped rows, and those from before the start.
+static void envs__expect_forces(const envs_fit *fit, const envs__track *track, envs__frame *frame)
+{
+    double doubt = 0;
+    for (int i = 0; i < fit->lanes->instance->sent.width; i++) {
+        double keeps = fit->lanes->instance->drives[i].lag_keeps, left = 1;
+        int last = (int)ceil(frame->from + frame->steps - fit->lanes->waits[i]) - 1;
+        for (int step = last; left > fmax(doubt, 0.02); step--) {
+            left *= step < last - frame->steps + (fit->lanes->waits[i] == 0) ? keeps : 1;
+            doubt = step < 0 || track->is_guessed[mjMIN(step, track->steps - 1)] ? fmax(left, doubt)
+                                                                                 : doubt;
+        }
+    }
+    frame->is_doubted = doubt > 0.02;
+    for (int i = 0; i < fit->dofs; i++)
+        frame->forces[i] = hypot(fit->force_noise[i], doubt * fit->drive_force[i]);
+}
+
+// One lane's share of the latest frame's simulations: one for each draw, and last one with none.
+// Each outcome is a state, the errors of its readings, and whether it is sound.
+static void envs__try_draws(void *context, int index, void *result)
+{
+    envs_fit *fit = (envs_fit *)context;
+    envs__lane *lane = &fit->lanes[index];
+    const envs__frame *frame = &fit->frames[fit->frame_count];
+    int n = 2 * fit->dofs, draws = n + fit->dofs, size = fit->state_size + fit->column_count + 1;
+    for (int d = index; d <= draws; d += fit->lane_count) {
+        double *outcome = fit->outcomes + (size_t)d * size;
+        double reach = 0.5 * ((d + frame->from / fit->frame_steps) % 2 ? -1 : 1);
+        int dof = d >= n && d < draws ? d - n : 0;
+        mju_copy(outcome, fit->state, fit->state_size);
+        for (int i = 0; d < n && i < n; i++)
+            lane->change[i] = frame->root[i * n + d];
+        if (d < n)
+            envs__move_state(fit->task->nominal, outcome, lane->change, reach);
+        double force = d >= n && d < draws ? reach * frame->forces[dof] : 0;
+        int is_sound =
+            envs__predict(fit, lane, frame, outcome, dof, force, outcome + fit->state_size);
+        outcome[size - 1] = is_sound ? 1 / reach : 0;
+    }
+    (void)result;
+}
+
+// Simulates the latest frame, and fills in X, Y and the errors. Returns 0 if that breaks down.
+static int envs__spread_draws(envs_fit *fit, envs__frame *frame)
+{
+    int m = fit->column_count, n = 2 * fit->dofs, draws = n + fit->dofs;
+    int size = fit->state_size + m + 1;
+    envs__on_each_lane(fit, envs__try_draws);
+    const double *plain = fit->outcomes + (size_t)draws * size;
+    if (plain[size - 1] == 0)
+        return 0;
+    mju_copy(fit->state, plain, fit->state_size);
+    mju_copy(frame->error, plain + fit->state_size, m);
+
+    // A draw that broke down tells nothing.
+    double *change = fit->lanes->change;
+    for (int d = 0; d < draws; d++) {
+        const double *outcome = fit->outcomes + (size_t)d * size;
+        double weight = outcome[size - 1];
+        outcome = weight != 0 ? outcome : plain;
+        envs__difference(fit->task->nominal, change, plain, outcome);
+        for (int i = 0; i < n; i++)
+            frame->moved[i * draws + d] = weight * change[i];
+        for (int c = 0; c < m; c++)
+            frame->seen[c * draws + d] = weight * (frame->error[c] - outcome[fit->state_size + c]);
+    }
+    return 1;
+}
+
+// Finds C and z for a frame's errors, and returns |z|^2.
+static double envs__weigh_errors(const envs_fit *fit, envs__frame *frame, double *z)
+{
+    int m = fit->column_count, draws = 3 * fit->dofs;
+    mju_zero(frame->error_root, m * m);
+    envs__add_square(frame->error_root, frame->seen, m, draws, draws, 1);
+    for (int c = 0; c < m; c++)
+        frame->error_root[c * m + c] += fit->sensor_noise[c] * fit->sensor_noise[c];
+    envs__factor(frame->error_root, m);
+    mju_copy(z, frame->error, m);
+    envs__solve_lower(frame->error_root, z, m);
+    return mju_dot(z, z, m);
+}
+
+// The column whose sample is a glitch, or -1: it is wild, and without it the others are in order.
+// Two in a row are taken to be real.
+static int envs__find_glitch(const envs_fit *fit, const envs__frame *frame, const double *z,
+                             double excess)
+{
+    int m = fit->column_count;
+    double *unit = fit->lanes->error;
+    for (int c = 0; c < m && excess > 100; c++) {
+        mju_zero(unit, m);
+        unit[c] = 1;
+        envs__solve_lower(frame->error_root, unit, m);
+        double along = mju_dot(unit, z, m);
+        if (along * along > excess * mju_dot(unit, unit, m) && frame > fit->frames &&
+            frame[-1].when[c] >= 0)
+            return c;
+    }
+    return -1;
+}
+
+// Multiplies a frame's random forces, and what they do.
+static void envs__scale_forces(const envs_fit *fit, envs__frame *frame, double times)
+{
+    int dofs = fit->dofs, m = fit->column_count;
+    for (int i = 0; i < m + 2 * dofs; i++) {
+        double *row = i < m ? frame->seen + i * 3 * dofs : frame->moved + (i - m) * 3 * dofs;
+        mju_scl(row + 2 * dofs, row + 2 * dofs, times, dofs);
+    }
+    mju_scl(frame->forces, frame->forces, times, dofs);
+}
+
+// Twice the negative log likelihood of a frame's errors, if any surprise past `limit` is put down
+// to a larger noise in all of them.
+static double envs__frame_cost(const envs_fit *fit, const envs__frame *frame, double surprise,
+                               double limit)
+{
+    double cost = surprise > limit ? limit * (1 + log(surprise / limit)) : surprise;
+    for (int c = 0; c < fit->column_count; c++)
+        cost += 2 * log(frame->error_root[c * fit->column_count + c]);
+    return cost;
+}
+
+// Gives a frame the likeliest size of random force, from its usual one up to the forces at work.
+// Returns |z|^2 with that.
+static double envs__find_shock(envs_fit *fit, envs__frame *frame, double surprise, double limit)
+{
+    double size = 0, times = 1, best = 1, least = envs__frame_cost(fit, frame, surprise, limit);
+    for (int i = 0; i < fit->dofs; i++)
+        size += log(frame->forces[i] / fit->usual_force[i]) / fit->dofs;
+    while (surprise > limit && size + log(times) < log(0.3)) {
+        envs__scale_forces(fit, frame, 3);
+        times *= 3;
+        surprise = envs__weigh_errors(fit, frame, fit->scratch);
+        double cost = envs__frame_cost(fit, frame, surprise, limit) + 2 * log(times);
+        if (cost < least)
+            least = cost, best = times;
+    }
+    frame->shock = best * best;
+    if (best == times)
+        return surprise;
+    envs__scale_forces(fit, frame, best / times);
+    return envs__weigh_errors(fit, frame, fit->scratch);
+}
+
+// Puts a frame's errors in units of their sd. Errors too large for the usual noise come from a
+// glitch, or else from a shock: a push, or an impact that the model has a moment early or late. So
+// the random forces grow to explain those, and the frame then counts for little.
+static void envs__explain_errors(envs_fit *fit, envs__frame *frame)
+{
+    int m = fit->column_count, samples = 0;
+    for (int c = 0; c < m; c++)
+        samples += !envs__is_nan(frame->sample[c]);
+    double *z = fit->scratch, limit = samples + 3 * sqrt(2.0 * samples) + 2;
+    double surprise = envs__weigh_errors(fit, frame, z);
+
+    // Leave out a glitch.
+    int glitch = envs__find_glitch(fit, frame, z, surprise - limit);
+    if (glitch >= 0) {
+        frame->sample[glitch] = envs__empty();
+        frame->when[glitch] = -1;
+        frame->error[glitch] = 0;
+        mju_zero(frame->seen + glitch * 3 * fit->dofs, 3 * fit->dofs);
+        surprise = envs__weigh_errors(fit, frame, z);
+    }
+
+    // What no shock explains is scaled down.
+    surprise = envs__find_shock(fit, frame, surprise, limit);
+    double times = surprise > limit ? sqrt(surprise / limit) : 1;
+    mju_scl(frame->error_root, frame->error_root, times, m * m);
+    mju_scl(frame->error, z, 1 / times, m);
+    frame->excess = times * times;
+    if (samples > 0)
+        fit->confusion = frame->excess > 3 ? fit->confusion + 1 : 0;
+}
+
+// How far off one number of the state may be with nothing to go on: so many radians, or that part
+// of a body's size, in a position; and in a speed, as much again within a moment.
+static double envs__doubt_of(const envs_fit *fit, int i, double radians)
+{
+    const mjModel *model = fit->task->nominal;
+    int dof = i % fit->dofs, joint = model->dof_jntid[dof];
+    int slides = model->jnt_type[joint] == mjJNT_SLIDE ||
+                 (model->jnt_type[joint] == mjJNT_FREE && dof < model->jnt_dofadr[joint] + 3);
+    if (i < fit->dofs)
+        return radians * (slides ? envs__clamp(model->stat.meansize, 0.01, 1) : 1);
+    return radians * (slides ? 5 : 20);
+}
+
+// Takes the filter through the next frame of its window. Returns 0 if the simulation breaks down.
+static int envs__filter_frame(envs_fit *fit, int from, int steps)
+{
+    // Predict.
+    int m = fit->column_count, n = 2 * fit->dofs, draws = n + fit->dofs;
+    envs__frame *frame = &fit->frames[fit->frame_count];
+    frame->from = from;
+    frame->steps = steps;
+    mju_copy(frame->root, fit->root, n * n);
+    envs__expect_forces(fit, fit->track, frame);
+    envs__take_samples(fit, fit->track, frame);
+    if (!envs__spread_draws(fit, frame))
+        return 0;
+    envs__explain_errors(fit, frame);
+
+    // Replace Y with C^-1 Y, and find K.
+    for (int c = 0; c < m; c++) {
+        double *row = frame->seen + c * draws;
+        for (int k = 0; k < c; k++)
+            mju_addToScl(row, frame->seen + k * draws, -frame->error_root[c * m + k], draws);
+        mju_scl(row, row, 1 / frame->error_root[c * m + c], draws);
+    }
+    mju_mulMatMatT(frame->gain, frame->moved, frame->seen, n, draws, m);
+
+    // Correct the state, and narrow its covariance.
+    mju_mulMatVec(fit->lanes->change, frame->gain, frame->error, n, m);
+    envs__move_state(fit->task->nominal, fit->state, fit->lanes->change, 1);
+    mju_zero(fit->root, n * n);
+    envs__add_square(fit->root, frame->moved, n, draws, draws, 1);
+    envs__add_square(fit->root, frame->gain, n, m, m, -1);
+    envs__factor(fit->root, n);
+
+    // What no sensor tells would grow ever less sure, until its draws made no sense.
+    for (int i = 0; i < n; i++) {
+        double *row = fit->root + i * n, most = envs__doubt_of(fit, i, 0.2);
+        mju_scl(row, row, fmin(1, most / mju_norm(row, n)), n);
+    }
+    return fit->confusion < 6;
+}
+
+// Writes into a state each position and speed that a row of readings gives outright.
+static void envs__take_logged_state(const envs_fit *fit, const envs__lane *lane, const double *row,
+                                    double *state)
+{
+    const mjModel *model = fit->task->nominal;
+    for (int c = 0; c < fit->column_count; c++) {
+        int channel = fit->columns[c].channel;
+        envs_reading reading = fit->task->channels[channel].reading;
+        int joint = envs__encoder_of(model, reading);
+        double value = row[c] - lane->instance->sensed.paths[channel].offset;
+        if (envs__is_nan(row[c]))
+            continue;
+
+        // An angle that has stops is put on the turn that is nearest to them.
+        if (fit->columns[c].is_angle && model->jnt_limited[joint]) {
+            double middle = (model->jnt_range[2 * joint] + model->jnt_range[2 * joint + 1]) / 2;
+            double reach = model->jnt_range[2 * joint + 1] - middle;
+            value = reach < ENVS__PI ? middle + remainder(value - middle, 2 * ENVS__PI) : value;
+        }
+        if (joint >= 0)
+            state[model->jnt_qposadr[joint] + reading.first] = value;
+        else if (reading.source == ENVS_SPEED)
+            state[model->nq + model->jnt_dofadr[reading.id] + reading.first] = value;
+        else if (reading.source == ENVS_SENSOR && model->sensor_type[reading.id] == mjSENS_JOINTVEL)
+            state[model->nq + model->jnt_dofadr[model->sensor_objid[reading.id]]] = value;
+    }
+    mj_normalizeQuat(model, state);
+}
+
+// Gives the filter a wide covariance.
+static void envs__doubt_state(envs_fit *fit, double radians)
+{
+    int n = 2 * fit->dofs;
+    mju_zero(fit->root, n * n);
+    for (int i = 0; i < n; i++)
+        fit->root[i * n + i] = envs__doubt_of(fit, i, radians);
+}
+
+// Finds a state to start from at a time: the keyframe, moved to agree with the readings there.
+static void envs__start_filter(envs_fit *fit, envs__track *track, int time)
+{
+    envs__lane *lane = fit->lanes;
+    const mjModel *model = fit->task->nominal;
+    if (time == 0 && track->has_start) {
+        mju_copy(fit->state, track->start, fit->state_size);
+    } else {
+        mju_zero(fit->state, fit->state_size);
+        mju_copy(fit->state, envs__home(fit->task), (int)model->nq);
+        mju_copy(fit->state + fit->state_size - model->nu,
+                 track->controls + (size_t)mjMIN(time, track->steps - 1) * model->nu,
+                 (int)model->nu);
+        size_t row = (size_t)mjMAX(envs__row_at(track, time + 0.5), 0);
+        envs__take_logged_state(fit, lane, track->readings + row * fit->column_count, fit->state);
+
+        // Readings such as an IMU's are met by a few steps of Gauss-Newton.
+        for (int i = 0; i < 8; i++) {
+            envs__doubt_state(fit, 0.3);
+            envs__filter_frame(fit, time, 0);
+        }
+    }
+    envs__doubt_state(fit, 0.1);
+    mju_zero(fit->state_slopes, fit->count * fit->state_size);
+    fit->confusion = 0;
+}
+
+// Gives one lane the present unknowns.
+static void envs__set_best_physics(void *context, int index, void *result)
+{
+    envs_fit *fit = (envs_fit *)context;
+    envs__set_lane(fit, &fit->lanes[index], fit->u, -1, 0);
+    (void)result;
+}
+
+// Takes the filter through a window of a track's frames. Frame k ends after k frames' steps, and
+// one that the filter starts at has no steps. Returns 0 if the simulation breaks down.
+static int envs__filter_window(envs_fit *fit, envs__track *track, int first, int count, int starts)
+{
+    fit->track = track;
+    fit->frame_count = 0;
+    envs__on_each_lane(fit, envs__set_best_physics);
+    if (starts)
+        envs__start_filter(fit, track, first * fit->frame_steps);
+    mju_copy(fit->window_start, fit->state, fit->state_size);
+    for (; fit->frame_count < count; fit->frame_count++) {
+        int steps = starts && fit->frame_count == 0 ? 0 : fit->frame_steps;
+        if (!envs__filter_frame(fit, (first + fit->frame_count) * fit->frame_steps - steps,
+                                steps)) {
+            track->has_start &= first > 0;
+            return 0;
+        }
+    }
+    return 1;
+}
+
+/* ==== [noise] Learning how noisy the sensors are, and how large the random forces ============ */
+
+// Going backwards through a window gives each draw's best estimate from all of its readings. If the
+// sds are right, those estimates are as large as they would be from errors that are pure chance.
+// So each variance is multiplied by the ratio of the two, which climbs the likelihood (MacKay's
+// rule). With r the pull of later frames on the state:
+//
+//     a = z - K' r       w = (C^-1 Y)' a + X' r       sensor noise = R C'^-1 a       r <- L'^-1 w
+
+// Adds the squares of the estimates to sums[dofs + m]: those of the forces, then of the sensors.
+// With `random` it uses chance errors, and otherwise the window's own. Leaves r in `pull`.
+static void envs__smooth(envs_fit *fit, uint64_t *random, double weight, double *sums, double *pull)
+{
+    int m = fit->column_count, n = 2 * fit->dofs, draws = n + fit->dofs;
+    double *a = pull + n, *w = a + m, *more = w + draws;
+    mju_zero(pull, n);
+    for (const envs__frame *frame = fit->frames + fit->frame_count; frame-- > fit->frames;) {
+        mju_mulMatTVec(a, frame->gain, pull, n, m);
+        for (int c = 0; c < m; c++) {
+            double z = !random ? frame->error[c] : envs__uniform(random) < 0 ? -1 : 1;
+            a[c] = envs__is_nan(frame->sample[c]) ? 0 : z - a[c];
+        }
+        mju_mulMatTVec(w, frame->seen, a, m, draws);
+        mju_mulMatTVec(more, frame->moved, pull, n, draws);
+        mju_addTo(w, more, draws);
+        envs__solve_upper(frame->error_root, a, m);
+        mju_copy(pull, w, n);
+        envs__solve_upper(frame->root, pull, n);
+
+        // Add up the squares. The forces that were found are also what the model fails to explain.
+        double unexplained = 0;
+        for (int c = 0; c < m; c++)
+            sums[fit->dofs + c] += weight * pow(a[c] * fit->sensor_noise[c], 2);
+        for (int i = 0; i < fit->dofs && !frame->is_doubted; i++) {
+            sums[i] += weight * w[n + i] * w[n + i];
+            unexplained += pow(w[n + i] * frame->forces[i] / fit->usual_force[i], 2) / fit->dofs;
+        }
+        if (!random && !frame->is_doubted && frame->steps > 0) {
+            fit->unexplained += log(unexplained + 1e-8) / 2;
+            fit->judged++;
+        }
+    }
+}
+
+// Updates the sds from the latest window. A track's first window also improves its start.
+static void envs__learn_noise(envs_fit *fit, envs__track *track)
+{
+    int n = 2 * fit->dofs, count = fit->dofs + fit->column_count;
+    double *found = fit->scratch, *chance = found + count, *pull = chance + count;
+    uint64_t random = envs__stream((uint64_t)fit->frames->from, fit->pass);
+    mju_zero(found, 2 * count);
+    for (int i = 0; i < 4; i++)
+        envs__smooth(fit, &random, 0.25, chance, pull);
+    envs__smooth(fit, NULL, 1, found, pull);
+
+    // If shocks are common, the usual force is too small.
+    double shocks = 0;
+    for (int f = 0; f < fit->frame_count; f++)
+        shocks += log(fit->frames[f].shock) / fit->frame_count;
+    for (int i = 0; i < count; i++) {
+        double ratio =
+            (found[i] + 0.5) / (chance[i] + 0.5) * (i < fit->dofs ? exp(0.5 * shocks) : 1);
+        double times = pow(envs__clamp(ratio, 0.05, 20), 0.45);
+        if (i < fit->dofs)
+            fit->force_noise[i] =
+                fit->usual_force[i] *
+                envs__clamp(times * fit->force_noise[i] / fit->usual_force[i], 1e-3, 0.5);
+        else
+            fit->sensor_noise[i - fit->dofs] = fmax(times * fit->sensor_noise[i - fit->dofs],
+                                                    fit->columns[i - fit->dofs].least_noise);
+    }
+
+    // The best start is x + L L' r.
+    if (fit->frames->from == 0 && fit->frames->steps == 0) {
+        mju_mulMatTVec(pull + n, fit->frames->root, pull, n, n);
+        mju_mulMatVec(pull, fit->frames->root, pull + n, n, n);
+        mju_copy(track->start, fit->window_start, fit->state_size);
+        envs__move_state(fit->task->nominal, track->start, pull, 1);
+        track->has_start = 1;
+    }
+}
+
+/* ==== [slopes] How the filter's errors change with each unknown ============================== */
+
+// For each unknown, a copy of the filter goes through the same window with that unknown moved by a
+// step. It uses the first filter's C and K, so it costs one simulation. A state's slopes are those
+// of its positions and speeds, and then of what the controls alone decide.
+
+// Moves a state as a step of one unknown would.
+static void envs__follow_slopes(const envs_fit *fit, double *state, int unknown, double step)
+{
+    const mjModel *model = fit->task->nominal;
+    const double *slopes = fit->state_slopes + (size_t)unknown * fit->state_size;
+    int rest = (int)(model->nq + model->nv);
+    envs__move_state(model, state, slopes, step);
+    mju_addToScl(state + rest, slopes + rest, step, fit->state_size - rest);
+}
+
+// Runs the copy of the filter for one unknown, and writes its slopes.
+static void envs__try_unknown(envs_fit *fit, envs__lane *lane, int unknown)
+{
+    // Step up and down by turns, where there is room.
+    const mjModel *model = fit->task->nominal;
+    envs__unknown *x = &fit->unknowns[unknown];
+    int m = fit->column_count, n = 2 * fit->dofs, rest = (int)(model->nq + model->nv);
+    int goes_down = (fit->frames->from / fit->frame_steps / fit->frame_count + fit->pass) % 2;
+    goes_down =
+        fit->u[unknown] + x->step > x->most || (goes_down && fit->u[unknown] - x->step >= x->least);
+    double step = goes_down ? -x->step : x->step;
+    double *errors = fit->error_slopes + (size_t)unknown * ENVS__WINDOW * m;
+    double *slopes = fit->state_slopes + (size_t)unknown * fit->state_size;
+    envs__set_lane(fit, lane, fit->u, unknown, step);
+    mju_copy(lane->state, fit->window_start, fit->state_size);
+    envs__follow_slopes(fit, lane->state, unknown, step);
+    mju_zero(errors, ENVS__WINDOW * m);
+    mju_zero(slopes, fit->state_size);
+
+    double size = 0;
+    for (int f = 0; f < fit->frame_count; f++) {
+        const envs__frame *frame = &fit->frames[f];
+        if (!envs__predict(fit, lane, frame, lane->state, 0, 0, lane->error))
+            return;
+        envs__solve_lower(frame->error_root, lane->error, m);
+        mju_mulMatVec(lane->change, frame->gain, lane->error, n, m);
+        envs__move_state(model, lane->state, lane->change, 1);
+
+        // A leap, as when a contact begins one step sooner, is no slope.
+        mju_subFrom(lane->error, frame->error, m);
+        double leap = mju_norm(lane->error, m), kept = 1 / (1 + pow(leap / 3, 2));
+        mju_scl(errors + f * m, lane->error, kept / step, m);
+        size += fmin(leap, 3) / fit->frame_count;
+    }
+    envs__difference(model, slopes, fit->state, lane->state);
+    mju_sub(slopes + rest, lane->state + rest, fit->state + rest, fit->state_size - rest);
+    mju_scl(slopes, slopes, 1 / step, fit->state_size);
+
+    // The next step should change the errors by a part of their sd: enough to see past the grain
+    // of the contacts, but no more.
+    x->step = envs__clamp(x->step * envs__clamp(0.3 / (size + 1e-9), 0.3, 2), 1e-5, 0.2);
+}
+
+// One lane's share of the unknowns.
+static void envs__try_unknowns(void *context, int index, void *result)
+{
+    envs_fit *fit = (envs_fit *)context;
+    for (int i = 0, tried = 0; i < fit->count; i++)
+        if (fit->unknowns[i].is_tried && tried++ % fit->lane_count == index)
+            envs__try_unknown(fit, &fit->lanes[index], i);
+    (void)result;
+}
+
+// Adds the latest window to its block. Near the present u0 the errors are z + J (u - u0), so
+//     H += J' J          b += J' (J u0 - z)
+static void envs__find_slopes(envs_fit *fit, const envs__track *track, int first)
+{
+    envs__on_each_lane(fit, envs__try_unknowns);
+    int m = fit->column_count, size = fit->count + 1, length = fit->frame_count * m;
+    size_t stride = (size_t)ENVS__WINDOW * m;
+    double *target = fit->error_slopes + fit->count * stride;
+    for (int f = 0; f < fit->frame_count; f++)
+        mju_scl(target + f * m, fit->frames[f].error, -1, m);
+    for (int i = 0; i < fit->count; i++)
+        if (fit->unknowns[i].is_tried)
+            mju_addToScl(target, fit->error_slopes + i * stride, fit->u[i], length);
+
+    // A block's first window in a pass clears it.
+    envs__block *block = &fit->blocks[fit->first_block[track->log] +
+                                      (track->first_frame + first) / fit->block_frames];
+    if (block->pass != fit->pass)
+        mju_zero(block->terms, size * size);
+    block->pass = fit->pass;
+    for (int i = 0; i < size; i++)
+        for (int j = 0; j <= i && (i == fit->count || fit->unknowns[i].is_tried); j++)
+            if (j < fit->count && fit->unknowns[j].is_tried)
+                block->terms[j * size + i] = block->terms[i * size + j] +=
+                    mju_dot(fit->error_slopes + i * stride, fit->error_slopes + j * stride, length);
+}
+
+// Moves the unknowns towards their best values, and the filter's state with them. The quadratics
+// hold only nearby, so a long step is cut short.
+static void envs__move_unknowns(envs_fit *fit, const double *best)
+{
+    double longest = 0;
+    for (int i = 0; i < fit->count; i++)
+        longest = fmax(longest, fabs(best[i] - fit->u[i]));
+    if (!envs__is_finite(mju_dot(best, best, fit->count)))
+        return;
+    for (int i = 0; i < fit->count; i++) {
+        double step = (best[i] - fit->u[i]) * fmin(1, 0.7 / (longest + 1e-30));
+        fit->u[i] = envs__clamp(fit->u[i] + step, fit->unknowns[i].least, fit->unknowns[i].most);
+        if (fit->unknowns[i].is_tried)
+            envs__follow_slopes(fit, fit->state, i, step);
+    }
+}
+
+/* ==== [posterior] The best unknowns, the effects that are needed, and the worlds ============= */
+
+// The blocks and the prior add up to one quadratic, in `table`, and envs__sweep does the rest.
+// Where the model is not exact, the blocks disagree more than their own H allows. So they are
+// divided by that dispersion, which makes the sds wider and the effects harder to get.
+
+// Adds up the quadratics, and sweeps the free unknowns. Another log's varied physics are swept in
+// that log's own sum, which leaves what it tells of the rest whatever they were.
+static void envs__fill_table(envs_fit *fit, double dispersion)
+{
+    int size = fit->count + 1;
+    double *sum = fit->table_scratch;
+    mju_copy(fit->table, fit->earlier, size * size);
+    for (int log = 0; log < fit->log_count; log++) {
+        mju_zero(sum, size * size);
+        for (const envs__block *b = fit->blocks; b < fit->blocks + fit->block_count; b++)
+            if (b->log == log && b->pass > 0)
+                mju_addToScl(sum, b->terms, 1 / dispersion, size * size);
+        for (int k = fit->first_varied; log != fit->log && k < fit->count; k++) {
+            sum[k * size + k] += 1;
+            envs__sweep(sum, size, k);
+            for (int i = 0; i < size; i++)
+                sum[i * size + k] = sum[k * size + i] = 0;
+        }
+        mju_addTo(fit->table, sum, size * size);
+    }
+    for (int k = 0; k < fit->count; k++)
+        if (fit->unknowns[k].is_free)
+            envs__sweep(fit->table, size, k);
+}
+
+// The log of the odds that an effect is there, whether it is swept at present or not. With a its
+// curvature and v its best value, the evidence for it is a v^2 / 2 - log(a) / 2. There are many
+// single effects, so each is less likely beforehand.
+static double envs__odds_of_effect(const envs_fit *fit, int k)
+{
+    const envs__unknown *x = &fit->unknowns[k];
+    const double *row = fit->table + k * (fit->count + 1);
+    double curvature = fmax(1, x->is_free ? -1 / row[k] : row[k]);
+    double best = x->is_free ? row[fit->count] : row[fit->count] / curvature;
+    double allowed = x->least == 0 ? fmax(best, 0) : best;
+    return curvature * allowed * allowed / 2 - log(curvature) / 2 -
+           (x->role == ENVS__SINGLE ? 6 : 2);
+}
+
+// Whether an unknown is an effect that may be freed or fixed at present.
+static int envs__is_optional(const envs__unknown *x)
+{
+    return (x->role == ENVS__SHARED || x->role == ENVS__SINGLE) && x->is_tried && !x->is_inherited;
+}
+
+// Frees an effect that is fixed, or fixes one that is free. Returns the log odds that this gains.
+static double envs__toggle_effect(envs_fit *fit, int k)
+{
+    double gain = (fit->unknowns[k].is_free ? -1 : 1) * envs__odds_of_effect(fit, k);
+    envs__sweep(fit->table, fit->count + 1, k);
+    fit->unknowns[k].is_free ^= 1;
+    return gain;
+}
+
+// Toggles one effect at a time, whichever gains the most, until none gains. Returns the total.
+static double envs__climb_effects(envs_fit *fit)
+{
+    double total = 0;
+    for (int tries = 0; tries < 2 * fit->count; tries++) {
+        int best = -1;
+        double most = 1e-6;
+        for (int k = 0; k < fit->count; k++) {
+            const envs__unknown *x = &fit->unknowns[k];
+            double gain =
+                envs__is_optional(x) ? (x->is_free ? -1 : 1) * envs__odds_of_effect(fit, k) : 0;
+            if (gain > most)
+                best = k, most = gain;
+        }
+        if (best < 0)
+            break;
+        total += envs__toggle_effect(fit, best);
+    }
+    return total;
+}
+
+// Chooses the effects. Several can stand in for one, and then none of them can go alone. So this
+// climbs both from the present ones and from none, and keeps the likelier.
+static void envs__choose_effects(envs_fit *fit)
+{
+    double gain = 0, *was_free = fit->scratch;
+    envs__climb_effects(fit);
+    for (int k = 0; k < fit->count; k++) {
+        was_free[k] = fit->unknowns[k].is_free;
+        if (envs__is_optional(&fit->unknowns[k]) && fit->unknowns[k].is_free)
+            gain += envs__toggle_effect(fit, k);
+    }
+    gain += envs__climb_effects(fit);
+    for (int k = 0; k < fit->count && !(gain > 0); k++)
+        if (fit->unknowns[k].is_free != was_free[k])
+            envs__toggle_effect(fit, k);
+}
+
+// Reads the best u from the table. An unknown that would pass a limit is held at it, and so is no
+// longer swept.
+static void envs__read_best(envs_fit *fit, double *best)
+{
+    int size = fit->count + 1;
+    double *table = fit->table_scratch;
+    mju_copy(table, fit->table, size * size);
+    mju_zero(best, fit->count);
+    for (;;) {
+        // Find the swept unknown that is farthest past a limit, in its own sds.
+        int worst = -1;
+        double most = 0;
+        for (int k = 0; k < fit->count; k++) {
+            const double *row = table + k * size;
+            if (row[k] >= 0)
+                continue;
+            best[k] = envs__clamp(row[fit->count], fit->unknowns[k].least, fit->unknowns[k].most);
+            double past = fabs(row[fit->count] - best[k]) / sqrt(-row[k]);
+            if (past > most)
+                worst = k, most = past;
+        }
+        if (worst < 0)
+            return;
+        envs__sweep(table, size, worst);
+        for (int i = 0; i < fit->count; i++)
+            table[i * size + fit->count] = table[fit->count * size + i] -=
+                best[worst] * table[i * size + worst];
+    }
+}
+
+// Measures the dispersion. If chance alone made the blocks disagree, the sum of g' S g over their
+// gradients g, with S the covariance, would be that of trace(S H) (1 - trace(S H) / all traces).
+static void envs__measure_dispersion(envs_fit *fit, const double *best)
+{
+    int size = fit->count + 1;
+    double *gradient = fit->scratch + size, *u = gradient + size;
+    double found = 0, expected = 0, squares = 0;
+    for (const envs__block *b = fit->blocks; b < fit->blocks + fit->block_count; b++) {
+        if (b->pass < fit->pass - (fit->pass > 4) || b->pass == 0)
+            continue;
+        mju_copy(u, b->log == fit->log ? best : fit->varied + (size_t)b->log * fit->count,
+                 fit->count);
+        mju_copy(u, best, fit->first_varied);
+        u[fit->count] = -1;
+        mju_mulMatVec(gradient, b->terms, u, fit->count, size);
+        int swept = b->log == fit->log ? fit->count : fit->first_varied;
+        double trace = 0;
+        for (int i = 0; i < swept; i++)
+            for (int j = 0; j < swept && fit->unknowns[i].is_free; j++) {
+                double covariance = fit->unknowns[j].is_free ? -fit->table[i * size + j] : 0;
+                found += covariance * gradient[i] * gradient[j];
+                trace += covariance * b->terms[i * size + j];
+            }
+        expected += trace;
+        squares += trace * trace;
+    }
+
+    // With few blocks this says little, so it leans on its last value.
+    expected -= squares / (expected + 1e-30);
+    double lean = 3 * fit->dispersion;
+    if (envs__is_finite(found) && envs__is_finite(expected))
+        fit->dispersion = fmax(1, (found + lean * fit->dispersion) / (fmax(expected, 0) + lean));
+}
+
+static const double *envs__solve(envs_fit *fit, int chooses)
+{
+    envs__fill_table(fit, fit->dispersion);
+    if (chooses)
+        envs__choose_effects(fit);
+    envs__read_best(fit, fit->scratch);
+    envs__measure_dispersion(fit, fit->scratch);
+    return fit->scratch;
+}
+
+// Stops trying the varied physics that, going by a share of the logs, all of them could not tell.
+static void envs__rest_idle_unknowns(envs_fit *fit, double share)
+{
+    for (int k = fit->first_varied; k < fit->count; k++) {
+        double curvature = 0;
+        for (const envs__block *b = fit->blocks; b < fit->blocks + fit->block_count; b++)
+            curvature += b->terms[k * (fit->count + 1) + k];
+        fit->unknowns[k].is_idle |= curvature < 1 * share * fit->log_count && fit->pass > 1;
+    }
+}
+
+// Allocates zeroed memory that lasts as long as the fit. After a failure it notes that.
+static void *envs__own(envs_fit *fit, size_t count, size_t size)
+{
+    void **link = fit->has_no_memory ? NULL : (void **)envs__allocate_zeroed(1, 16 + count * size);
+    fit->has_no_memory = !link;
+    if (!link)
+        return NULL;
+    *link = (void *)fit->owned;
+    fit->owned = link;
+    return (char *)link + 16;
+}
+
+#define ENVS__OWN(type, count) ((type *)envs__own(fit, (size_t)(count), sizeof(type)))
+
+// Whether an unknown is a column of the worlds: a parameter, or an effect that is needed.
+static int envs__is_in_worlds(const envs__unknown *x)
+{
+    return x->role == ENVS__PARAMETER || (x->role != ENVS__VARIED && x->is_free);
+}
+
+// Leaves the final covariance in the table. The shared effects that were not needed are only known
+// to be small, so their doubt is passed on to the rest.
+static void envs__find_covariance(envs_fit *fit)
+{
+    int size = fit->count + 1;
+    envs__fill_table(fit, fit->dispersion * 2 * fit->result.widening * fit->result.widening);
+    for (int k = 0; k < fit->first_varied; k++) {
+        if (fit->unknowns[k].role != ENVS__SHARED || fit->unknowns[k].is_free)
+            continue;
+        fit->table[k * size + k] += 25;
+        envs__sweep(fit->table, size, k);
+    }
+}
+
+// Describes one unknown by its best value and its sd.
+static envs_estimate envs__estimate(const envs_fit *fit, int k)
+{
+    const envs__unknown *x = &fit->unknowns[k];
+    double sd = sqrt(fmax(0, -fit->table[k * (fit->count + 1) + k])), u = fit->u[k];
+    envs_estimate estimate;
+    estimate.param = x->param;
+    estimate.is_effect = x->role != ENVS__PARAMETER;
+    estimate.is_needed = estimate.is_effect && x->is_free;
+    estimate.is_told =
+        sd < (estimate.is_effect && !x->is_free ? 0.5 / sqrt(1 + 25) : 0.5) && x->scale > 0;
+    estimate.mean = envs__physical(fit, x, u);
+    estimate.prior_mean = envs__physical(fit, x, 0);
+    estimate.prior_sd = x->scale;
+    estimate.sd = x->scale * sd;
+    if (!estimate.is_effect)
+        return estimate;
+
+    // An effect was plausible within two sds of none. A top speed was fitted by its inverse.
+    double ends[2] = {envs__physical(fit, x, fmax(x->least, -2)), envs__physical(fit, x, 2)};
+    estimate.param.lo = fmin(ends[0], ends[1]);
+    estimate.param.hi = fmax(ends[0], ends[1]);
+    if (x->param.kind == ENVS_TOP_SPEED) {
+        estimate.sd *= u > 0 ? estimate.mean * estimate.mean : 0;
+        estimate.prior_sd = 1 / x->scale;
+        estimate.param.hi = fmax(10 * estimate.param.lo, u > 0 ? 2 * estimate.mean : 0);
+    }
+    return estimate;
+}
+
+// Draws worlds[count][width] about the best u, in opposite pairs. `listed` gives their columns.
+static void envs__sample_worlds(envs_fit *fit, const int *listed, int width, double *worlds)
+{
+    double *root = fit->table_scratch, *draw = fit->scratch;
+    for (int i = 0; i < width; i++)
+        for (int j = 0; j < width; j++)
+            root[i * width + j] = -fit->table[listed[i] * (fit->count + 1) + listed[j]];
+    envs__factor(root, width);
+    uint64_t random = envs__stream(fit->options.seed, ENVS__PHYSICS_STREAM);
+    for (int w = 0; w < fit->options.worlds; w++) {
+        for (int i = 0; i < width; i++)
+            draw[i] = w == 0 ? 0 : w % 2 ? envs__normal(1, &random) : -draw[i];
+        for (int i = 0; i < width; i++) {
+            // A parameter leaves its range only as far as the logs take it.
+            const envs__unknown *x = &fit->unknowns[listed[i]];
+            double best = fit->u[listed[i]], u = best + mju_dot(root + i * width, draw, i + 1);
+            if (x->role == ENVS__PARAMETER && fabs(best) <= sqrt(3.0))
+                u = envs__clamp(u, -sqrt(3.0), sqrt(3.0));
+            worlds[(size_t)w * width + i] =
+                envs__physical(fit, x, envs__clamp(u, x->least, x->most));
+        }
+    }
+}
+
+// Fills in the result.
+static void envs__draw_worlds(envs_fit *fit)
+{
+    // Take the last step in full, and judge what is left unexplained.
+    envs_fit_result *result = &fit->result;
+    mju_copy(fit->u, envs__solve(fit, 1), fit->count);
+    result->misfit = fit->judged > 0 ? exp(fit->unexplained / fit->judged) : 1;
+    result->is_explained = result->misfit <= ENVS_MISFIT_LIMIT;
+    result->widening = fmax(1, pow(result->misfit / ENVS_MISFIT_LIMIT, 1));
+    envs__find_covariance(fit);
+
+    // List the worlds' columns, and then the shared effects that were not needed.
+    int *listed = ENVS__OWN(int, fit->count), count = 0;
+    envs_estimate *estimates = ENVS__OWN(envs_estimate, fit->count);
+    envs_param *params = ENVS__OWN(envs_param, fit->count);
+    double *noise = ENVS__OWN(double, fit->column_count);
+    for (int k = 0; k < fit->count && !fit->has_no_memory; k++)
+        if (envs__is_in_worlds(&fit->unknowns[k]))
+            listed[count++] = k;
+    int width = count;
+    double *worlds = ENVS__OWN(double, (size_t)fit->options.worlds *width);
+    if (fit->has_no_memory)
+        return;
+    for (int k = 0; k < fit->count; k++)
+        if (fit->unknowns[k].role == ENVS__SHARED && !fit->unknowns[k].is_free &&
+            !fit->unknowns[k].is_idle)
+            listed[count++] = k;
+    for (int i = 0; i < count; i++) {
+        estimates[i] = envs__estimate(fit, listed[i]);
+        params[i] = estimates[i].param;
+    }
+    envs__sample_worlds(fit, listed, width, worlds);
+    envs_worlds drawn = {fit->options.worlds, width, params, worlds};
+    result->worlds = drawn;
+    result->estimates = estimates;
+    result->estimate_count = count;
+
+    // The sensors' noise, and the cost.
+    double taken = 0, logged = 0;
+    for (int c = 0; c < fit->column_count; c++)
+        noise[c] = fit->columns[c].is_logged ? fit->sensor_noise[c] : envs__empty();
+    for (int i = 0; i < fit->lane_count; i++)
+        taken += (double)fit->lanes[i].steps;
+    for (int t = 0; t < fit->track_count; t++)
+        logged += fit->tracks[t].steps;
+    result->noise = noise;
+    result->cost = taken / logged;
+}
+
+/* ==== [tracks] Logs, on the simulator's clock ================================================ */
+
+ENVS_API int envs_reading_count(const envs_task *task)
+{
+    int count = 0;
+    for (int i = 0; task && i < task->channel_count; i++)
+        count += envs__is_measured(task->channels[i].reading.source);
+    return count;
+}
+
+ENVS_API void envs_log_row(const void *handle, const float *action, double *readings,
+                           double *controls)
+{
+    const envs__instance *instance = (const envs__instance *)handle;
+    const envs_task *task = instance ? instance->task : NULL;
+    for (int i = 0; task && readings && i < task->channel_count; i++)
+        if (envs__is_measured(task->channels[i].reading.source))
+            *readings++ = instance->seen[i];
+    for (int i = 0; task && controls && i < task->nominal->nu; i++) {
+        envs_label label = envs_action_label(task, i);
+        double a = action ? envs__clamp(action[i], -1, 1) : 0;
+        double control = (label.lo + label.hi) / 2 + a * (label.hi - label.lo) / 2;
+        controls[i] = action ? envs__clamp(control, label.least, label.most) : envs__empty();
+    }
+}
+
+// Describes each of the task's readings.
+static void envs__list_columns(envs_fit *fit)
+{
+    const envs_task *task = fit->task;
+    const mjModel *model = task->nominal;
+    envs__column *column = fit->columns;
+    for (int i = 0; i < task->channel_count; i++) {
+        envs_reading reading = task->channels[i].reading;
+        int joint = envs__encoder_of(model, reading);
+        if (!envs__is_measured(reading.source))
+            continue;
+        column->channel = i;
+        column->is_angle = joint >= 0 && model->jnt_type[joint] == mjJNT_HINGE;
+        column->is_of_a_step =
+            reading.source == ENVS_CONTROL || reading.source == ENVS_FORCE ||
+            (reading.source == ENVS_SENSOR && model->sensor_needstage[reading.id] == mjSTAGE_ACC);
+        column++;
+    }
+}
+
+// Refuses a log that cannot be followed. Adds the physics steps that it lasts to *steps.
+static envs_status envs__check_log(const envs_fit *fit, const envs_log *log, int index,
+                                   envs_error *error)
+{
+    size_t m = (size_t)fit->column_count, controls = (size_t)fit->task->nominal->nu;
+    if (log->rows < 2 || log->rows > ENVS_MAX_LOG_ROWS)
+        return ENVS__REFUSE_PART(error, "logs", index, NULL, "has %d rows; it needs from 2 to %d",
+                                 log->rows, ENVS_MAX_LOG_ROWS);
+    if (!log->time || !log->readings || (controls > 0 && !log->controls))
+        return ENVS__REFUSE_PART(error, "logs", index, NULL, "lacks one of its arrays");
+
+    // Time must rise, and a cell must be a number or empty.
+    for (size_t row = 0; row < (size_t)log->rows; row++) {
+        if (!envs__is_finite(log->time[row]) || (row > 0 && log->time[row] <= log->time[row - 1]))
+            return ENVS__REFUSE_PART(error, "logs", index, NULL,
+                                     "has a time that does not rise, in row %d", (int)row);
+        for (size_t i = 0; i < m + controls; i++) {
+            double cell =
+                i < m ? log->readings[row * m + i] : log->controls[row * controls + i - m];
+            if (!envs__is_nan(cell) && (!envs__is_finite(cell) || fabs(cell) > 1e12))
+                return ENVS__REFUSE_PART(error, "logs", index, NULL,
+                                         "has a number that is far too large, in row %d", (int)row);
+        }
+    }
+
+    // No control may be missing altogether.
+    for (size_t i = 0; i < controls; i++) {
+        size_t row = 0;
+        while (row < (size_t)log->rows && envs__is_nan(log->controls[row * controls + i]))
+            row++;
+        if (row == (size_t)log->rows)
+            return ENVS__REFUSE_PART(error, "logs", index, NULL, "has no control for \"%.64s\"",
+                                     envs_action_label(fit->task, (int)i).name);
+    }
+    return ENVS_OK;
+}
+
+static int envs__compare_numbers(const void *one, const void *other)
+{
+    double a = *(const double *)one, b = *(const double *)other;
+    return (a > b) - (a < b);
+}
+
+// The median of some numbers, which it sorts; or 0 if there are none.
+static double envs__median(double *numbers, int count)
+{
+    qsort(numbers, (size_t)count, sizeof *numbers, envs__compare_numbers);
+    return count > 0 ? numbers[count / 2] : 0;
+}
+
+// How far a row's reading is from the straight line between its neighbours' at some times. It is
+// NaN if any of the three is empty.
+static double envs__bend(const envs__track *track, const double *time, int row, int c, int m)
+{
+    const double *y = track->readings + (size_t)row * m + c;
+    double share = (time[row] - time[row - 1]) / (time[row + 1] - time[row - 1]);
+    return fabs(y[0] - y[-m] - share * (y[m] - y[-m]));
+}
+
+// A loop that runs evenly often has a clock that does not. So if the times are near an even grid,
+// and the readings are smoother on that, it takes their place. `even` has room for the rows.
+static void envs__steady_clock(const envs_fit *fit, envs__track *track, double period, double *even)
+{
+    // Number the rows, allowing for dropped ones, and fit a line to their times.
+    double sums[4] = {0, 0, 0, 0}, count = track->rows, number = 0, phase = 0;
+    for (int row = 0; row < track->rows; row++) {
+        double beats = row > 0 ? fmax(1, floor((track->time[row] - phase) / period + 0.5)) : 0;
+        phase += beats * period;
+        phase += 0.25 * (track->time[row] - phase);
+        even[row] = number += beats;
+        sums[0] += number, sums[1] += number * number;
+        sums[2] += track->time[row], sums[3] += number * track->time[row];
+    }
+    double slope = (count * sums[3] - sums[0] * sums[2]) / (count * sums[1] - sums[0] * sums[0]);
+    double start = (sums[2] - slope * sums[0]) / count;
+    for (int row = 0; row < track->rows; row++) {
+        even[row] *= slope;
+        if (fabs(start + even[row] - track->time[row]) > period)
+            return;
+    }
+
+    // Let each column vote, by how many times smoother it is.
+    double vote = 0;
+    for (int c = 0; c < fit->column_count; c++) {
+        double as_logged = 1e-30, as_even = 1e-30;
+        for (int row = 1; row + 1 < track->rows; row++) {
+            double bend = envs__bend(track, track->time, row, c, fit->column_count);
+            if (envs__is_nan(bend))
+                continue;
+            as_logged += bend;
+            as_even += envs__bend(track, even, row, c, fit->column_count);
+        }
+        vote += log(as_logged / as_even);
+    }
+    if (vote > 0)
+        mju_copy(track->time, even, track->rows);
+}
+
+// Spreads a log's controls over a track's physics steps, each as its mean over the step.
+static void envs__spread_controls(const envs_fit *fit, const envs_log *log, envs__track *track,
+                                  double period)
+{
+    const envs_task *task = fit->task;
+    int count = (int)task->nominal->nu;
+    double *held = fit->scratch, *controls = held + count;
+    const double *rows = count > 0 ? log->controls + (size_t)track->first_row * count : NULL;
+
+    // Until a control is first given, it is taken to have that value.
+    for (int row = track->rows; row-- > 0;)
+        for (int i = 0; i < count; i++)
+            held[i] = envs__is_nan(rows[(size_t)row * count + i]) ? held[i]
+                                                                  : rows[(size_t)row * count + i];
+    for (int row = 0; row < track->rows; row++) {
+        for (int i = 0; i < count; i++)
+            held[i] = envs__is_nan(rows[(size_t)row * count + i]) ? held[i]
+                                                                  : rows[(size_t)row * count + i];
+
+        // With a mixing, the log holds actions.
+        for (int i = 0; i < count; i++) {
+            envs__span range = task->ranges[i];
+            controls[i] = !task->mixing ? held[i]
+                                        : (range.lo + range.hi) / 2 +
+                                              (range.hi - range.lo) / 2 *
+                                                  mju_dot(task->mixing + i * count, held, count);
+        }
+
+        // They act until the next row. If that is long in coming, rows were dropped.
+        double from = track->time[row],
+               to = row + 1 < track->rows ? track->time[row + 1] : track->steps;
+        double unsure = from + fmax(period, task->config.frame_skip);
+        for (int step = (int)from; step < to && step < track->steps; step++) {
+            double share = fmin(to, step + 1) - fmax(from, step);
+            mju_addToScl(track->controls + (size_t)step * count, controls, share, count);
+            track->is_guessed[step] |= (char)(to > unsure + 0.5 * period && step + 0.5 > unsure);
+        }
+    }
+}
+
+// Makes a track of some of a log's rows, which are usually `period` physics steps apart.
+static void envs__make_track(envs_fit *fit, const envs_log *log, envs__track *track, double period,
+                             double *scratch)
+{
+    const mjModel *model = fit->task->nominal;
+    int m = fit->column_count;
+    track->time = ENVS__OWN(double, track->rows);
+    track->readings = ENVS__OWN(double, (size_t)track->rows *m);
+    track->start = ENVS__OWN(double, fit->state_size);
+    if (fit->has_no_memory)
+        return;
+
+    // A speed at its clip may be any faster, and a contact has no slope. So both count as empty.
+    for (int row = 0; row < track->rows; row++) {
+        size_t logged = (size_t)track->first_row + (size_t)row;
+        track->time[row] = (log->time[logged] - log->time[track->first_row]) / model->opt.timestep;
+        for (int c = 0; c < m; c++) {
+            envs_source source = fit->task->channels[fit->columns[c].channel].reading.source;
+            double value = log->readings[logged * m + c];
+            int is_clipped = source == ENVS_SPEED && !envs__is_nan(value) &&
+                             fabs(fabs(value) / fit->task->config.speed_clip - 1) < 0.03;
+            track->readings[(size_t)row * m + c] =
+                is_clipped || source == ENVS_TOUCHING || source == ENVS_AIR_TIME ? envs__empty()
+                                                                                 : value;
+        }
+    }
+    envs__steady_clock(fit, track, period, scratch);
+
+    // Cover the rows with whole frames.
+    track->frames = (int)ceil((track->time[track->rows - 1] - 0.5) / fit->frame_steps) + 1;
+    track->steps = mjMAX(track->frames - 1, 1) * fit->frame_steps;
+    track->controls = ENVS__OWN(double, (size_t)track->steps * model->nu);
+    track->is_guessed = ENVS__OWN(char, track->steps);
+    if (!fit->has_no_memory)
+        envs__spread_controls(fit, log, track, period);
+}
+
+// The physics steps that usually pass between a log's rows. `scratch` has room for those.
+static double envs__usual_period(const envs_fit *fit, const envs_log *log, double *scratch)
+{
+    // Jitter blurs the median, so take the mean of the gaps that are near it.
+    for (int row = 1; row < log->rows; row++)
+        scratch[row - 1] = (log->time[row] - log->time[row - 1]) / fit->task->nominal->opt.timestep;
+    double median = envs__median(scratch, log->rows - 1), sum = 0, count = 0;
+    for (int i = 0; i < log->rows - 1; i++)
+        if (fabs(scratch[i] - median) <= median / 2)
+            sum += scratch[i], count++;
+    return sum / count;
+}
+
+// Cuts a log into tracks at its long gaps, and leaves out any that are only a few frames long.
+// Adds the physics steps that they last to *steps.
+static envs_status envs__cut_log(envs_fit *fit, const envs_log *log, int index,
+                                 envs__track **tracks, int *count, double *steps, envs_error *error)
+{
+    double *scratch = ENVS__NEW(double, log->rows), timestep = fit->task->nominal->opt.timestep;
+    if (!scratch)
+        return ENVS__NO_MEMORY(error);
+    double period = envs__usual_period(fit, log, scratch);
+    double gap = 8 * fmax(period, fit->frame_steps) * timestep;
+    int most = *count + 1, frames = 0, found = 0;
+    for (int row = 1; row < log->rows; row++)
+        most += log->time[row] - log->time[row - 1] > gap;
+    envs__track *list = ENVS__OWN(envs__track, most);
+    if (list && *count > 0)
+        memcpy(list, *tracks, (size_t)*count * sizeof *list);
+    *tracks = list;
+
+    for (int first = 0, end = 1; end <= log->rows && !fit->has_no_memory; end++) {
+        if (end < log->rows && log->time[end] - log->time[end - 1] <= gap)
+            continue;
+        double length = (log->time[end - 1] - log->time[first]) / timestep;
+        *steps += length;
+        if (length > 2.5 * fit->frame_steps && *steps <= ENVS_MAX_LOG_STEPS) {
+            envs__track *track = &list[(*count)++];
+            track->log = index;
+            track->first_row = first;
+            track->rows = end - first;
+            track->first_frame = frames;
+            envs__make_track(fit, log, track, period, scratch);
+            frames += track->frames;
+            found = 1;
+        }
+        first = end;
+    }
+    ENVS_FREE(scratch);
+    if (fit->has_no_memory)
+        return ENVS__NO_MEMORY(error);
+    if (*steps > ENVS_MAX_LOG_STEPS)
+        return ENVS__REFUSE_PART(
+            error, "logs", index, NULL,
+            "is too long: a fit's logs may last %d physics steps, which is %.0f s",
+            ENVS_MAX_LOG_STEPS, ENVS_MAX_LOG_STEPS * timestep);
+    if (!found)
+        return ENVS__REFUSE_PART(error, "logs", index, NULL,
+                                 "is too short: it needs %d ms with no long gap",
+                                 (int)ceil(3000 * fit->frame_steps * timestep));
+    return ENVS_OK;
+}
+
+// Gives each column a first guess of its noise: the task's, or else from how rough it is.
+static void envs__guess_noise(envs_fit *fit)
+{
+    int m = fit->column_count;
+    for (int c = 0; c < m; c++) {
+        double count = 0, sum = 0, squares = 0, bends[512];
+        int bend_count = 0;
+        for (const envs__track *t = fit->tracks; t < fit->tracks + fit->track_count; t++)
+            for (int row = 0; row < t->rows; row++) {
+                double y = t->readings[(size_t)row * m + c];
+                if (envs__is_nan(y))
+                    continue;
+                count++, sum += y, squares += y * y;
+                if (row > 0 && row + 1 < t->rows && bend_count < ENVS__COUNT(bends)) {
+                    bends[bend_count] = envs__bend(t, t->time, row, c, m);
+                    bend_count += !envs__is_nan(bends[bend_count]);
+                }
+            }
+        double spread = count > 0 ? sqrt(fmax(0, squares / count - pow(sum / count, 2))) : 1;
+        double rough = bend_count > 0 ? 1.2 * envs__median(bends, bend_count) : 0.05 * spread;
+        double stated = fit->lanes->instance->sensed.paths[fit->columns[c].channel].noise;
+        fit->columns[c].least_noise = 1e-3 * spread + 1e-6;
+        fit->sensor_noise[c] = fmax(stated > 0 ? stated : rough, fit->columns[c].least_noise);
+    }
+}
+
+/* ==== [effects] What the fit tries besides the task's parameters ============================= */
+
+// Each effect is one of the usual kinds of change, which scales or adds to what the task has.
+
+// Adds an unknown with a name of its own, unless there is no more room for effects.
+static void envs__add_effect(envs_fit *fit, envs_kind kind, envs_mode mode, const char *target,
+                             int object)
+{
+    if (fit->count - fit->first_varied >= ENVS_MAX_EFFECTS)
+        return;
+    envs__unknown *x = &fit->unknowns[fit->count++];
+    envs_param param = {x->name, kind, target ? x->target : NULL, 0, 0, mode};
+    x->param = param;
+    x->role = target ? ENVS__SINGLE : ENVS__SHARED;
+    x->object = object;
+    snprintf(x->target, sizeof x->target, "%s", target ? target : "");
+    snprintf(x->name, sizeof x->name, "%s%s%s", envs_describe_kind(kind).name, target ? ":" : "",
+             target ? target : "");
+    for (const envs__unknown *other = fit->unknowns; other < x; other++) {
+        size_t used = strlen(x->name);
+        if (strcmp(other->name, x->name) == 0)
+            snprintf(x->name + used, sizeof x->name - used,
+                     mode == ENVS_SCALE ? "_factor" : "_added");
+    }
+}
+
+// What a joint has of damping, rotor inertia, stiffness or dry friction, at the middle of the
+// task's ranges.
+static double envs__joint_value(const envs_task *task, envs_kind kind, int joint)
+{
+    const mjModel *model = task->nominal;
+    int dof = model->jnt_dofadr[joint];
+    envs__physics middle;
+    envs__extreme_physics(task, 0, &middle);
+    for (int i = 0; i < task->change_count; i++)
+        middle.values[i] = envs_to_physical(envs__param_of(task, i), 0.5);
+    middle.count = task->first_effect;
+    return envs__changed(&middle, kind, joint,
+                         kind == ENVS_DAMPING     ? model->dof_damping[dof]
+                         : kind == ENVS_ARMATURE  ? model->dof_armature[dof]
+                         : kind == ENVS_STIFFNESS ? model->jnt_stiffness[joint]
+                                                  : model->dof_frictionloss[dof]);
+}
+
+// Whether a joint is a real hinge or slide, and not part of how the robot roams.
+static int envs__is_real_joint(const mjModel *model, int joint)
+{
+    int body = model->jnt_bodyid[joint], is_real = envs__is_hinge_or_slide(model, joint);
+    for (int j = 0; j < model->body_jntnum[body]; j++)
+        is_real &= !envs__roams(model, model->body_jntadr[body] + j);
+    return is_real;
+}
+
+// Adds the effects on joints. What a joint has some of is scaled, and what it lacks is added. Where
+// the joints differ, the whole robot gets both.
+static void envs__add_joint_effects(envs_fit *fit, const envs_task *task, int is_single)
+{
+    const mjModel *model = task->nominal;
+    for (int k = ENVS_DAMPING; k <= ENVS_FRICTIONLOSS; k++) {
+        envs_kind kind = (envs_kind)k;
+        envs__span values = {ENVS_UNBOUNDED, -1};
+        for (int joint = 0; joint < model->njnt; joint++) {
+            double value = envs__joint_value(task, kind, joint);
+            int is_driven = envs__is_driven(model, mjOBJ_JOINT, joint);
+            if (is_driven)
+                values.lo = fmin(values.lo, value), values.hi = fmax(values.hi, value);
+            int is_likely = kind == ENVS_DAMPING || kind == ENVS_FRICTIONLOSS || value > 0 ||
+                            (kind == ENVS_ARMATURE && is_driven);
+            if (is_single && is_likely && envs__is_real_joint(model, joint))
+                envs__add_effect(fit, kind, value > 0 ? ENVS_SCALE : ENVS_ADD,
+                                 envs__label(model, mjOBJ_JOINT, joint).name, joint);
+        }
+        if (!is_single && (values.hi == 0 || values.lo < values.hi))
+            envs__add_effect(fit, kind, ENVS_ADD, NULL, -1);
+        if (!is_single && values.hi > 0)
+            envs__add_effect(fit, kind, ENVS_SCALE, NULL, -1);
+    }
+
+    // An encoder's offset matters where it is read.
+    for (int joint = 0; is_single && joint < model->njnt; joint++) {
+        int is_read = 0;
+        for (int i = 0; i < task->channel_count; i++)
+            is_read |= envs__encoder_of(model, task->channels[i].reading) == joint;
+        if (is_read && envs__is_hinge_or_slide(model, joint) && !envs__roams(model, joint))
+            envs__add_effect(fit, ENVS_ENCODER_OFFSET, ENVS_ADD,
+                             envs__label(model, mjOBJ_JOINT, joint).name, joint);
+    }
+}
+
+// Adds the effects on actuators, wherever they can have them.
+static void envs__add_actuator_effects(envs_fit *fit, const envs_task *task, int is_single)
+{
+    static const struct {
+        envs_kind kind;
+        envs_mode mode;
+        int may_be_single;
+    } effects[] = {{ENVS_GAIN, ENVS_SCALE, 1}, {ENVS_ACTION_DELAY, ENVS_ADD, 1},
+                   {ENVS_LAG, ENVS_ADD, 1},    {ENVS_TOP_SPEED, ENVS_ADD, 0},
+                   {ENVS_KP, ENVS_SCALE, 0},   {ENVS_KD, ENVS_SCALE, 0}};
+    const mjModel *model = task->nominal;
+    int count = envs__actuator_count(model), has_gains = 1;
+    for (int i = 0; i < count; i++)
+        has_gains &= envs__plugin_of(model, i) < 0 && model->actuator_gaintype[i] != mjGAIN_USER &&
+                     model->actuator_biastype[i] != mjBIAS_USER;
+    for (int e = 0; e < ENVS__COUNT(effects); e++) {
+        // Top speeds do not add up, so a task's own is left alone.
+        envs_param param = {NULL, effects[e].kind, NULL, 0, 0, effects[e].mode};
+        if ((param.kind == ENVS_GAIN && !has_gains) ||
+            (param.kind == ENVS_TOP_SPEED && envs__uses(task, param.kind)))
+            continue;
+        int able = 0;
+        for (int i = 0; i < count; i++) {
+            if (envs__object_fault(task, &param, mjOBJ_ACTUATOR, i) ||
+                !envs__slots_of(model, i).controls)
+                continue;
+            able++;
+            if (is_single && effects[e].may_be_single && count > 1)
+                envs__add_effect(fit, param.kind, param.mode,
+                                 envs__label(model, mjOBJ_ACTUATOR, i).name, i);
+        }
+        if (!is_single && able > 0)
+            envs__add_effect(fit, param.kind, param.mode, NULL, -1);
+    }
+}
+
+// Adds each moving body's mass, unless it is tiny; and for a large one, its inertia and its centre.
+static void envs__add_body_effects(envs_fit *fit, const envs_task *task)
+{
+    const mjModel *model = task->nominal;
+    double total = 0;
+    for (int body = 1; body < model->nbody; body++)
+        total += model->body_weldid[body] ? model->body_mass[body] : 0;
+    for (int body = 1; body < model->nbody; body++) {
+        envs_label name = envs__label(model, mjOBJ_BODY, body);
+        double share = model->body_weldid[body] ? model->body_mass[body] / total : 0;
+        if (share > 0.01)
+            envs__add_effect(fit, ENVS_MASS, ENVS_SCALE, name.name, body);
+        if (share <= 0.08)
+            continue;
+        envs__add_effect(fit, ENVS_INERTIA, ENVS_SCALE, name.name, body);
+        int is_stuck = model->body_simple[body] && ENVS__SINCE(3, 0, 0) && !ENVS__SINCE(3, 11, 0);
+        for (int axis = 0; axis < 3 && !is_stuck; axis++)
+            envs__add_effect(fit, ENVS_COM, ENVS_ADD, envs__numbered(name, "[", axis, "]").name,
+                             body);
+    }
+}
+
+// Adds the delays of sensors against each other: of the encoders' angles, of their speeds, and of
+// each other sensor, such as an IMU.
+static void envs__add_sensor_effects(envs_fit *fit, const envs_task *task)
+{
+    const mjModel *model = task->nominal;
+    for (int i = 0; i < task->channel_count; i++) {
+        envs_reading reading = task->channels[i].reading;
+        int is_encoder = (reading.source == ENVS_POSITION || reading.source == ENVS_SPEED) &&
+                         envs__is_hinge_or_slide(model, reading.id) &&
+                         envs__is_driven(model, mjOBJ_JOINT, reading.id);
+        envs_label name =
+            !is_encoder
+                ? envs__reading_label(task, reading)
+                : envs__plain_label(reading.source == ENVS_SPEED ? "speeds" : "angles", NULL, 0);
+        int is_new = reading.source < ENVS_TOUCHING && reading.source != ENVS_CONTROL &&
+                     reading.source != ENVS_FORCE && !name.name[envs__plain_length(name.name, 1)];
+        for (const envs__unknown *x = fit->unknowns + fit->first_varied;
+             x < fit->unknowns + fit->count; x++)
+            is_new &= x->param.kind != ENVS_DELAY || strcmp(x->target, name.name) != 0;
+        if (is_new)
+            envs__add_effect(fit, ENVS_DELAY, ENVS_ADD, name.name, -1);
+    }
+}
+
+// Lists the task's parameters, and then every effect that its model can have.
+static void envs__list_unknowns(envs_fit *fit, const envs_config *config, const envs_task *task)
+{
+    for (; fit->count < config->param_count; fit->count++) {
+        envs__unknown *x = &fit->unknowns[fit->count];
+        x->param = config->params[fit->count];
+        snprintf(x->name, sizeof x->name, "%s", x->param.name);
+        snprintf(x->target, sizeof x->target, "%s", x->param.target ? x->param.target : "");
+        x->param.name = x->name;
+        x->param.target = x->param.target ? x->target : NULL;
+    }
+    fit->first_varied = fit->count; // until the effects are listed, where those begin
+    if (!fit->options.effects)
+        return;
+
+    // Those of the whole robot.
+    const mjModel *model = task->nominal;
+    int has_contacts = model->npair > 0;
+    for (int geom = 0; geom < model->ngeom; geom++)
+        has_contacts |= model->geom_contype[geom] != 0;
+    envs__add_joint_effects(fit, task, 0);
+    envs__add_actuator_effects(fit, task, 0);
+    envs__add_effect(fit, ENVS_SLOPE, ENVS_ADD, NULL, -1);
+    if (has_contacts)
+        envs__add_effect(fit, ENVS_FRICTION, ENVS_SCALE, NULL, -1);
+
+    // Those of one part.
+    envs__add_sensor_effects(fit, task);
+    envs__add_body_effects(fit, task);
+    envs__add_actuator_effects(fit, task, 1);
+    envs__add_joint_effects(fit, task, 1);
+}
+
+// Finds the root mean square force and speed of each degree of freedom, at the logged states.
+// The forces are the actuators', or gravity's and the motion's.
+static void envs__survey_logs(envs_fit *fit, double *forces, double *speeds)
+{
+    const mjModel *model = fit->task->nominal;
+    envs__lane *lane = fit->lanes;
+    const mjData *data = lane->instance->data;
+    double count = 0, *next = fit->window_start;
+    mju_zero(forces, fit->dofs);
+    mju_zero(speeds, fit->dofs);
+    for (const envs__track *t = fit->tracks; t < fit->tracks + fit->track_count; t++) {
+        mju_zero(fit->state, fit->state_size);
+        mju_copy(fit->state, envs__home(fit->task), (int)model->nq);
+        for (int row = 0; row + 1 < t->rows; row += 1 + t->rows / 100) {
+            // Speeds that are not logged come from the next row's positions.
+            const double *readings = t->readings + (size_t)row * fit->column_count;
+            envs__take_logged_state(fit, lane, readings, fit->state);
+            mju_copy(next, fit->state, fit->state_size);
+            envs__take_logged_state(fit, lane, readings + fit->column_count, next);
+            mj_differentiatePos(model, fit->state + model->nq,
+                                (t->time[row + 1] - t->time[row]) * model->opt.timestep, fit->state,
+                                next);
+            for (int i = 0; i < fit->dofs; i++)
+                fit->state[model->nq + i] = envs__clamp(fit->state[model->nq + i], -20, 20);
+            envs__take_logged_state(fit, lane, readings, fit->state);
+
+            // One physics step from there shows the forces.
+            envs__replay replay = {fit, lane, t, t->time[row], 1, 0, 0, NULL, lane->readings};
+            mju_copy(next, fit->state, fit->state_size);
+            mju_copy(next + fit->state_size - model->nu,
+                     t->controls + (size_t)fmin(t->time[row], t->steps - 1) * model->nu,
+                     (int)model->nu);
+            if (!envs__run_replay(&replay, next))
+                continue;
+            count++;
+            for (int i = 0; i < fit->dofs; i++) {
+                forces[i] += fmax(pow(data->qfrc_actuator[i], 2), pow(data->qfrc_bias[i], 2));
+                fit->drive_force[i] += pow(data->qfrc_actuator[i], 2);
+                speeds[i] += pow(fit->state[model->nq + i], 2);
+            }
+        }
+    }
+
+    // Each degree of freedom's usual force gives it the same energy as the others.
+    double energy = 1e-6;
+    for (int i = 0; i < fit->dofs; i++)
+        energy += forces[i] / fmax(count, 1) / model->dof_M0[i] / fit->dofs;
+    for (int i = 0; i < fit->dofs; i++) {
+        fit->usual_force[i] = sqrt(energy * model->dof_M0[i]);
+        fit->drive_force[i] = sqrt(fit->drive_force[i] / fmax(count, 1));
+        fit->force_noise[i] = (fit->drive_force[i] > 0 ? 0.2 : 0.05) * fit->usual_force[i];
+        forces[i] = fmax(sqrt(forces[i] / fmax(count, 1)), 0.1 * fit->usual_force[i]);
+        speeds[i] = fmax(sqrt(speeds[i] / fmax(count, 1)), 0.1);
+    }
+}
+
+// The prior sd of an effect on joints: enough to change their forces by about a tenth. For several
+// joints it is the geometric mean of theirs.
+static double envs__joint_effect_sd(const envs_fit *fit, const envs__unknown *x,
+                                    const double *forces, const double *speeds)
+{
+    const mjModel *model = fit->task->nominal;
+    envs_kind kind = x->param.kind;
+    double logs = 0, count = 0;
+    for (int joint = 0; joint < model->njnt; joint++) {
+        int dof = model->jnt_dofadr[joint];
+        if (x->object >= 0 ? joint != x->object : !envs__is_driven(model, mjOBJ_JOINT, joint))
+            continue;
+        double sd = kind == ENVS_DAMPING ? 0.1 * forces[dof] / speeds[dof]
+                    : kind == ENVS_ARMATURE
+                        ? 0.2 / fmax(model->dof_invweight0[dof], 1 / model->dof_M0[dof])
+                    : kind == ENVS_STIFFNESS ? 0.2 * forces[dof]
+                    : kind == ENVS_TOP_SPEED ? 0.15 / speeds[dof]
+                                             : 0.1 * forces[dof];
+        double own = x->param.mode == ENVS_SCALE ? envs__joint_value(fit->task, kind, joint) : 0;
+        if (x->param.mode == ENVS_ADD || own > 0)
+            logs += log(own > 0 ? fmax(0.5, sd / own) : sd), count++;
+    }
+    return count > 0 ? exp(logs / count) : 0.01;
+}
+
+// The prior sd of any effect: how far off a careful model may well be.
+static double envs__effect_sd(const envs_fit *fit, const envs__unknown *x, const double *forces,
+                              const double *speeds)
+{
+    const mjModel *model = fit->task->nominal;
+    int body = x->object;
+    switch (x->param.kind) {
+    case ENVS_MASS:
+    case ENVS_GAIN:
+    case ENVS_KP: return 0.2;
+    case ENVS_INERTIA:
+    case ENVS_FRICTION:
+    case ENVS_KD: return 0.3;
+    case ENVS_DELAY:
+    case ENVS_ACTION_DELAY:
+    case ENVS_LAG: return 0.015;
+    case ENVS_SLOPE: return 4;
+    case ENVS_ENCODER_OFFSET: return model->jnt_type[x->object] == mjJNT_HINGE ? 0.03 : 0.005;
+    case ENVS_COM: // a part of the body's size, or of the way to its joint
+        return 0.1 * fmax(sqrt(mju_sum(model->body_inertia + 3 * body, 3) / model->body_mass[body]),
+                          mju_norm3(model->body_ipos + 3 * body));
+    default: return envs__joint_effect_sd(fit, x, forces, speeds);
+    }
+}
+
+// Whether one of the task's parameters changes just what an effect does.
+static int envs__is_redundant(const envs_task *task, int change)
+{
+    const envs__change *effect = &task->changes[change];
+    for (int i = 0; i < task->config.param_count; i++)
+        if (task->changes[i].param.kind == effect->param.kind &&
+            memcmp(task->changes[i].covers, effect->covers, (size_t)envs__most_items(task)) == 0)
+            return 1;
+    return 0;
+}
+
+// Gives a parameter, or a draw of the varied physics, the mean and sd of its range. A real robot
+// may be outside a parameter's range, by half of that or down to half of its least value.
+static void envs__set_range_prior(envs__unknown *x)
+{
+    double lo = x->param.lo, hi = x->param.hi,
+           room = x->role == ENVS__PARAMETER ? (hi - lo) / 2 : 0;
+    envs_kind kind = x->param.kind;
+    int may_be_negative = envs__is_signed(kind);
+    double least = may_be_negative ? lo - room : lo < 0 ? lo : fmax(lo - room, lo / 2);
+    double most = fmin(hi + room, kind == ENVS_RESTITUTION ? ENVS_MAX_RESTITUTION
+                                  : kind == ENVS_SLOPE     ? 90
+                                                           : ENVS_UNBOUNDED);
+    x->centre = (lo + hi) / 2;
+    x->scale = (hi - lo) / sqrt(12.0);
+    x->least = hi > lo ? (fmax(least, kind == ENVS_SLOPE ? -90 : least) - x->centre) / x->scale : 0;
+    x->most = hi > lo ? (most - x->centre) / x->scale : 0;
+    x->is_free = 1;
+
+    // The random forces and the learned noise stand for these.
+    x->is_idle = hi == lo || kind == ENVS_NOISE || kind == ENVS_ACTION_NOISE || kind == ENVS_PUSH;
+}
+
+// Gives an effect its prior and its limits. Nothing may become negative, and no mass or gain zero.
+static void envs__set_effect_prior(envs_fit *fit, envs__unknown *x, const double *forces,
+                                   const double *speeds)
+{
+    envs_kind kind = x->param.kind;
+    int may_be_negative = envs__is_signed(kind);
+    int may_vanish =
+        x->param.mode == ENVS_ADD || (kind >= ENVS_DAMPING && kind <= ENVS_FRICTIONLOSS);
+    x->scale = envs__effect_sd(fit, x, forces, speeds);
+    x->most = kind == ENVS_SLOPE ? 10 : 20;
+    x->least = may_be_negative ? -x->most : ((may_vanish ? 0 : 0.05) - x->centre) / x->scale;
+    x->is_idle = envs__is_redundant(fit->task, x->change);
+    x->is_free = x->role == ENVS__SHARED && !x->is_idle;
+}
+
+// The u at which an unknown has a physical value, found by bisection.
+static double envs__unknown_at(const envs_fit *fit, const envs__unknown *x, double value)
+{
+    double lo = x->least, hi = x->most;
+    int rises = envs__physical(fit, x, hi) > envs__physical(fit, x, lo);
+    for (int i = 0; i < 50; i++)
+        *((envs__physical(fit, x, (lo + hi) / 2) < value) == rises ? &lo : &hi) = (lo + hi) / 2;
+    return lo;
+}
+
+// Makes an earlier fit's worlds the prior of the unknowns that they have. Their covariance is
+// doubled, so that new logs can move a fit that was too sure of itself.
+static envs_status envs__inherit_worlds(envs_fit *fit, const envs_config *config, envs_error *error)
+{
+    const envs_worlds *worlds = &config->worlds;
+    int width = worlds->width, size = fit->count + 1;
+    int *listed = ENVS__OWN(int, width);
+    double *u = ENVS__OWN(double, (size_t)width * worlds->count),
+           *covariance = ENVS__OWN(double, width *width);
+    if (fit->has_no_memory)
+        return ENVS__NO_MEMORY(error);
+
+    // Find each column's unknown, and its values about the first world's.
+    for (int i = 0; i < width; i++) {
+        const envs_param *param = &worlds->params[i];
+        const envs__unknown *x = fit->unknowns + mjMIN(i, config->param_count);
+        while (i >= config->param_count && x < fit->unknowns + fit->first_varied &&
+               (x->is_inherited || x->param.kind != param->kind || x->param.mode != param->mode ||
+                strcmp(x->target, param->target ? param->target : "") != 0))
+            x++;
+        if (x == fit->unknowns + fit->first_varied)
+            return ENVS__REFUSE_FIELD(error, "worlds", "have an effect that this fit does not try");
+        int k = listed[i] = (int)(x - fit->unknowns);
+        fit->u[k] = envs__unknown_at(fit, x, worlds->values[i]);
+        for (int w = 0; w < worlds->count; w++)
+            u[(size_t)i * worlds->count + w] =
+                envs__unknown_at(fit, x, worlds->values[(size_t)w * width + i]) - fit->u[k];
+        fit->unknowns[k].is_free = 1;
+        fit->unknowns[k].is_inherited = worlds->count > 2 * width;
+    }
+
+    // Too few worlds to show a covariance only tell where to start.
+    if (worlds->count <= 2 * width)
+        return ENVS_OK;
+    mju_mulMatMatT(covariance, u, u, width, worlds->count, width);
+    mju_scl(covariance, covariance, 2.0 / worlds->count, width * width);
+    for (int i = 0; i < width; i++)
+        covariance[i * width + i] = fmin(1.01 * covariance[i * width + i], 1e4) + 1e-8;
+    for (int i = 0; i < width; i++)
+        envs__sweep(covariance, width, i);
+    for (int i = 0; i < width; i++) {
+        double *row = fit->earlier + listed[i] * size;
+        for (int j = 0; j < width; j++) {
+            row[listed[j]] = -covariance[i * width + j];
+            row[fit->count] += row[listed[j]] * fit->u[listed[j]];
+        }
+        fit->earlier[fit->count * size + listed[i]] = row[fit->count];
+    }
+    return ENVS_OK;
+}
+
+/* ==== [fitting] Making a fit, stage by stage ================================================= */
+
+ENVS_API envs_fit_config envs_fit_default_config(void)
+{
+    envs_fit_config config = {128, 300, 1, 1, 1, NULL, NULL};
+    return config;
+}
+
+// Makes the fit's own task: the config's, with every effect that may be tried, and with no reward,
+// ending or history to pay for. Which effects those are is found on the task without them.
+static envs_status envs__make_fit_task(envs_fit *fit, const envs_config *given, envs_error *error)
+{
+    envs_config *config = ENVS__OWN(envs_config, 1);
+    fit->unknowns = ENVS__OWN(envs__unknown, ENVS_MAX_PARAMS + ENVS_MAX_EFFECTS +
+                                                 (given->varied_count ? ENVS_MAX_DRAWS : 0));
+    envs_param *params = ENVS__OWN(envs_param, ENVS_MAX_PARAMS + ENVS_MAX_EFFECTS);
+    double *values = ENVS__OWN(double, ENVS_MAX_PARAMS + ENVS_MAX_EFFECTS);
+    if (fit->has_no_memory)
+        return ENVS__NO_MEMORY(error);
+    *config = *given;
+    config->worlds.count = config->term_count = config->bound_count = config->measure_count = 0;
+    config->forfeits = config->history = config->callbacks.obs_count = 0;
+    config->callbacks.observe = NULL;
+    config->callbacks.reward = NULL;
+    envs_task *plain;
+    envs_status status = envs_create(config, &plain, error);
+    if (status)
+        return status;
+    envs__list_unknowns(fit, config, plain);
+    envs_destroy(plain);
+
+    // One world holds them all, at values that change nothing.
+    for (int i = 0; i < fit->count; i++) {
+        envs__unknown *x = &fit->unknowns[i];
+        params[i] = x->param;
+        x->centre = x->param.mode == ENVS_SCALE;
+        values[i] = i < config->param_count           ? x->param.hi
+                    : x->param.kind == ENVS_TOP_SPEED ? ENVS_UNBOUNDED
+                                                      : x->centre;
+        x->change = i < config->param_count ? i : i + config->setting_count;
+    }
+    envs_worlds worlds = {1, fit->count, params, values};
+    config->worlds = worlds;
+    if ((status = envs_create(config, &fit->task, error)) != ENVS_OK)
+        return status;
+
+    // The fit applies delays itself. The varied physics are the last of the unknowns.
+    fit->task->sensed_rows = fit->task->sent_rows = 1;
+    fit->first_varied = fit->count;
+    for (int i = fit->task->first_varied; i < fit->task->change_count; i++) {
+        envs__unknown *x = &fit->unknowns[fit->count++];
+        x->role = ENVS__VARIED;
+        x->param = fit->task->changes[i].param;
+        x->change = i;
+    }
+    return ENVS_OK;
+}
+
+// Checks the logs, and makes their tracks and room for their blocks.
+static envs_status envs__take_logs(envs_fit *fit, const envs_log *logs, envs_error *error)
+{
+    double steps = 0;
+    for (int i = 0; i < fit->log_count; i++) {
+        envs_status status = envs__check_log(fit, &logs[i], i, error);
+        if (status || (status = envs__cut_log(fit, &logs[i], i, &fit->tracks, &fit->track_count,
+                                              &steps, error)) != ENVS_OK)
+            return status;
+    }
+
+    // Some reading must be there.
+    int m = fit->column_count, logged = 0, frames[ENVS_MAX_LOGS] = {0};
+    for (const envs__track *t = fit->tracks; t < fit->tracks + fit->track_count; t++) {
+        frames[t->log] += t->frames;
+        for (size_t i = 0; i < (size_t)t->rows * m; i++)
+            logged |= fit->columns[i % m].is_logged |= !envs__is_nan(t->readings[i]);
+    }
+    if (!logged)
+        return ENVS__REFUSE_FIELD(error, "logs", "have none of the task's readings");
+
+    // A block is a whole number of windows, of one log.
+    fit->block_frames =
+        ENVS__WINDOW * (1 + (int)(steps / fit->frame_steps) / (ENVS__WINDOW * ENVS__BLOCKS));
+    for (int i = 0; i < fit->log_count; i++) {
+        fit->first_block[i] = fit->block_count;
+        fit->block_count += (frames[i] - 1) / fit->block_frames + 1;
+    }
+    fit->blocks = ENVS__OWN(envs__block, fit->block_count);
+    for (int i = 0; i < fit->log_count; i++)
+        for (int b = fit->first_block[i]; !fit->has_no_memory && b < fit->block_count; b++)
+            fit->blocks[b].log = i;
+    for (int b = 0; !fit->has_no_memory && b < fit->block_count; b++)
+        fit->blocks[b].terms = ENVS__OWN(double, (fit->count + 1) * (fit->count + 1));
+    return fit->has_no_memory ? ENVS__NO_MEMORY(error) : ENVS_OK;
+}
+
+// Allocates all that depends on the sizes of the task, and opens the lanes.
+static void envs__allocate_fit(envs_fit *fit)
+{
+    int m = fit->column_count, n = 2 * fit->dofs, draws = n + fit->dofs, size = fit->count + 1;
+    int controls = (int)fit->task->nominal->nu;
+    const struct {
+        double **array;
+        int count;
+    } arrays[] = {{&fit->u, size},
+                  {&fit->varied, fit->log_count * size},
+                  {&fit->earlier, size * size},
+                  {&fit->state, fit->state_size},
+                  {&fit->window_start, fit->state_size},
+                  {&fit->root, n * n},
+                  {&fit->force_noise, fit->dofs},
+                  {&fit->usual_force, fit->dofs},
+                  {&fit->drive_force, fit->dofs},
+                  {&fit->sensor_noise, m},
+                  {&fit->outcomes, (draws + 1) * (fit->state_size + m + 1)},
+                  {&fit->state_slopes, size * fit->state_size},
+                  {&fit->error_slopes, size * ENVS__WINDOW * m},
+                  {&fit->table, size * size},
+                  {&fit->table_scratch, size * size},
+                  {&fit->scratch, 4 * (size + draws + m + controls)}};
+    for (int i = 0; i < ENVS__COUNT(arrays); i++)
+        *arrays[i].array = ENVS__OWN(double, arrays[i].count);
+    fit->columns = ENVS__OWN(envs__column, m);
+    for (envs__frame *frame = fit->frames; frame < fit->frames + ENVS__WINDOW; frame++) {
+        frame->sample = ENVS__OWN(double, m);
+        frame->when = ENVS__OWN(double, m);
+        frame->root = ENVS__OWN(double, n *n);
+        frame->seen = ENVS__OWN(double, m *draws);
+        frame->moved = ENVS__OWN(double, n *draws);
+        frame->error_root = ENVS__OWN(double, m *m);
+        frame->error = ENVS__OWN(double, m);
+        frame->gain = ENVS__OWN(double, n *m);
+        frame->forces = ENVS__OWN(double, fit->dofs);
+    }
+
+    // More lanes than a frame has simulations would have nothing to do.
+    int lanes = fit->options.parallel ? mjMIN(fit->options.threads, draws + 1) : 1;
+    fit->lanes = ENVS__OWN(envs__lane, lanes);
+    while (!fit->has_no_memory && fit->lane_count < lanes) {
+        envs__lane *lane = &fit->lanes[fit->lane_count++];
+        lane->late = ENVS__OWN(double, m);
+        lane->waits = ENVS__OWN(double, controls);
+        lane->state = ENVS__OWN(double, fit->state_size);
+        lane->change = ENVS__OWN(double, n);
+        lane->error = ENVS__OWN(double, m);
+        lane->at = ENVS__OWN(double, m);
+        lane->readings = ENVS__OWN(double, (size_t)(fit->frame_steps + 1) * m);
+        lane->senses = ENVS__OWN(char, fit->frame_steps + 1);
+        lane->instance = (envs__instance *)envs__open(fit->task);
+        fit->has_no_memory |= !lane->instance;
+    }
+}
+
+static envs_status envs__prepare_fit(envs_fit *fit, const envs_config *config, const envs_log *logs,
+                                     envs_error *error)
+{
+    // A frame is one of the task's steps, but no shorter than two physics steps or longer than 100.
+    envs_status status = envs__make_fit_task(fit, config, error);
+    if (status)
+        return status;
+    const mjModel *model = fit->task->nominal;
+    fit->frame_steps = mjMIN(mjMAX(config->frame_skip, 2), 100);
+    fit->column_count = envs_reading_count(fit->task);
+    fit->dofs = (int)model->nv;
+    fit->state_size = (int)(model->nq + 2 * model->nv + model->na + model->nu);
+    if (fit->dofs > ENVS_MAX_FIT_DOFS || fit->column_count > ENVS_MAX_FIT_READINGS)
+        return ENVS__REFUSE(
+            error, "a fit takes at most %d degrees of freedom and %d readings, not %d and %d",
+            ENVS_MAX_FIT_DOFS, ENVS_MAX_FIT_READINGS, fit->dofs, fit->column_count);
+    envs__allocate_fit(fit);
+    if (fit->has_no_memory)
+        return ENVS__NO_MEMORY(error);
+    envs__list_columns(fit);
+    if ((status = envs__take_logs(fit, logs, error)) != ENVS_OK)
+        return status;
+
+    // The priors of the effects depend on the logs' forces and speeds, in the model as it is.
+    for (int i = 0; i < fit->task->change_count; i++)
+        fit->lanes->instance->physics.values[i] = envs__param_of(fit->task, i)->lo;
+    for (int i = 1; i < fit->lane_count; i++)
+        fit->lanes[i].instance->physics = fit->lanes->instance->physics;
+    for (int k = 0; k < fit->count; k++)
+        if (k < config->param_count || k >= fit->first_varied)
+            envs__set_range_prior(&fit->unknowns[k]);
+    double *forces = fit->scratch, *speeds = forces + fit->dofs;
+    envs__set_lane(fit, fit->lanes, NULL, -1, 0);
+    envs__survey_logs(fit, forces, speeds);
+    envs__guess_noise(fit);
+    for (int k = 0; k < fit->count; k++) {
+        if (k >= config->param_count && k < fit->first_varied)
+            envs__set_effect_prior(fit, &fit->unknowns[k], forces, speeds);
+        fit->unknowns[k].step = 0.1;
+        fit->earlier[k * (fit->count + 1) + k] = 1;
+    }
+    fit->dispersion = 1;
+    return config->worlds.count > 0 ? envs__inherit_worlds(fit, config, error) : ENVS_OK;
+}
+
+ENVS_API envs_status envs_fit_create(const envs_config *config, const envs_log *logs, int log_count,
+                                     const envs_fit_config *options, envs_fit **out,
+                                     envs_error *error)
+{
+    if (out)
+        *out = NULL;
+    if (!config || !logs || !options || !out)
+        return ENVS__REFUSE(error, "%s is NULL",
+                            !config    ? "config"
+                            : !logs    ? "logs"
+                            : !options ? "options"
+                                       : "out");
+    if (log_count < 1 || log_count > ENVS_MAX_LOGS)
+        return ENVS__REFUSE_FIELD(error, "logs", "must number from 1 to %d, not %d", ENVS_MAX_LOGS,
+                                  log_count);
+    if (options->worlds < 1 || options->worlds > 100000)
+        return ENVS__REFUSE_FIELD(error, "worlds", "must be from 1 to 100000, not %d",
+                                  options->worlds);
+    if (!envs__is_finite(options->effort) || options->effort <= 0)
+        return ENVS__REFUSE_FIELD(error, "effort", "must be finite and positive");
+    if (options->threads < 1 || (options->threads > 1 && !options->parallel))
+        return ENVS__REFUSE_FIELD(error, "threads", "must be 1, or more with a `parallel`");
+    if (envs__check_config(config, error))
+        return ENVS_ERROR_ARGUMENT;
+
+    envs_fit *fit = ENVS__NEW(envs_fit, 1);
+    if (!fit)
+        return ENVS__NO_MEMORY(error);
+    fit->options = *options;
+    fit->log_count = log_count;
+    envs_status status = envs__prepare_fit(fit, config, logs, error);
+    if (status == ENVS_OK)
+        envs__run_fit(fit);
+    if (status == ENVS_OK && fit->has_no_memory)
+        status = ENVS__NO_MEMORY(error);
+    if (status) {
+        envs_fit_destroy(fit);
+        return status;
+    }
+    *out = fit;
+    return envs__succeed(error);
+}
+
+// Frees all that a fit has allocated since `kept` was the latest.
+static void envs__free_since(envs_fit *fit, void **kept)
+{
+    while (fit->owned != kept) {
+        void **link = fit->owned;
+        fit->owned = (void **)*link;
+        ENVS_FREE((void *)link);
+    }
+}
+
+ENVS_API void envs_fit_destroy(envs_fit *fit)
+{
+    if (!fit)
+        return;
+    for (int i = 0; i < fit->lane_count; i++)
+        envs__close(fit->lanes[i].instance);
+    envs_destroy(fit->task);
+    envs__free_since(fit, NULL);
+    ENVS_FREE(fit);
+}
+
+ENVS_API envs_fit_result envs_fit_get(const envs_fit *fit)
+{
+    return fit->result;
+}
+
+/* ==== [judge] Predicting a log with no feedback ============================================== */
+
+// Where the judging of one log has come to.
+typedef struct {
+    const envs__track *track;
+    double *states;   // [frames][state_size]: the filter's, at the end of each frame
+    double *readings; // of one window's replay
+    double *rows[2];  // the predictions before and after, or NULL
+    double squares[2], count;
+    int grade; // of the columns that count
+} envs__judging;
+
+// How well a column stands for the robot's pose: 2 for a hinge's angle, 1 for a place or an
+// attitude, and otherwise 0.
+static int envs__column_grade(const envs_fit *fit, int c)
+{
+    const mjModel *model = fit->task->nominal;
+    envs_reading reading = fit->task->channels[fit->columns[c].channel].reading;
+    int is_pose =
+        reading.source == ENVS_POSITION || reading.source == ENVS_ATTITUDE ||
+        reading.source == ENVS_POS || reading.source == ENVS_GRAVITY ||
+        (reading.source == ENVS_SENSOR && model->sensor_needstage[reading.id] == mjSTAGE_POS);
+    return fit->columns[c].is_angle ? 2 : is_pose;
+}
+
+// Filters a track in the best world, and keeps each frame's state. Each window's start is first
+// improved by a trial run, which also learns this log's noise.
+static void envs__follow_track(envs_fit *fit, envs__track *track, double *states)
+{
+    if (envs__filter_window(fit, track, 0, mjMIN(track->frames, ENVS__WINDOW), 1))
+        envs__learn_noise(fit, track);
+    for (int frame = 0, starts = 1; frame < track->frames; frame++) {
+        fit->frame_count = 0;
+        if (starts)
+            envs__start_filter(fit, track, frame * fit->frame_steps);
+        int steps = starts ? 0 : fit->frame_steps;
+        starts = !envs__filter_frame(fit, frame * fit->frame_steps - steps, steps);
+        mju_copy(states + (size_t)frame * fit->state_size, fit->state, fit->state_size);
+    }
+}
+
+// Predicts the rows after `first`, up to `last`, before the fit or after it. Adds the last row's
+// errors to the sums if the window is whole.
+static void envs__judge_window(envs_fit *fit, envs__judging *judging, int first, int last,
+                               int is_after, int is_whole)
+{
+    // Go from the filter's last state to the row, and take what the row tells outright.
+    const envs__track *track = judging->track;
+    envs__lane *lane = fit->lanes;
+    int m = fit->column_count;
+    double start = track->time[first];
+    int frame = mjMIN((int)((start + 0.5) / fit->frame_steps), track->frames - 1);
+    envs__replay replay = {
+        fit, lane, track, (double)frame * fit->frame_steps, 0, 0, 0, NULL, judging->readings};
+    replay.steps = (int)(start + 0.5 - replay.from);
+    mju_copy(lane->state, judging->states + (size_t)frame * fit->state_size, fit->state_size);
+    envs__run_replay(&replay, lane->state);
+    envs__take_logged_state(fit, lane, track->readings + (size_t)first * m, lane->state);
+
+    // Simulate the window. A model that breaks down is taken to predict no motion.
+    replay.from = start;
+    replay.steps = (int)ceil(track->time[last] - start - 1e-3);
+    if (!envs__run_replay(&replay, lane->state))
+        replay.steps = 0;
+    for (int row = first + (first > 0); row <= last; row++) {
+        const double *logged = track->readings + (size_t)row * m;
+        double *predicted = judging->rows[is_after]
+                                ? judging->rows[is_after] + (size_t)(track->first_row + row) * m
+                                : lane->error;
+        for (int c = 0; c < m; c++)
+            predicted[c] = envs__replayed_reading(
+                &replay, c, fmax(0, track->time[row] - lane->late[c] - start));
+
+        // An angle keeps count of its turns, from where the window began.
+        double *turns = lane->at;
+        for (int c = 0; c < m; c++)
+            turns[c] = predicted[c];
+        envs__match_form(fit, logged, predicted);
+        for (int c = 0; c < m; c++) {
+            if (row < last || !is_whole || envs__is_nan(logged[c]) ||
+                envs__column_grade(fit, c) != judging->grade)
+                continue;
+            judging->squares[is_after] += pow(logged[c] - predicted[c], 2);
+            judging->count += is_after;
+        }
+    }
+}
+
+// Judges one track, in windows of at least so many physics steps. Returns how many were whole.
+static int envs__judge_track(envs_fit *fit, envs__judging *judging, envs__track *track,
+                             double length)
+{
+    judging->track = track;
+    judging->states = ENVS__OWN(double, (size_t)track->frames * fit->state_size);
+    double longest = 0;
+    for (int row = 1; row < track->rows; row++)
+        longest = fmax(longest, track->time[row] - track->time[row - 1]);
+    size_t steps = (size_t)(fmin(length, track->steps) + longest) + (size_t)fit->frame_steps + 3;
+    judging->readings = ENVS__OWN(double, steps * fit->column_count);
+    if (fit->has_no_memory)
+        return 0;
+    envs__share_delay(fit, fit->u);
+    envs__follow_track(fit, track, judging->states);
+
+    // Each window ends at the first row that is late enough, and the next begins there.
+    int windows = 0;
+    for (int is_after = 0; is_after < 2; is_after++) {
+        envs__share_delay(fit, is_after ? fit->u : NULL);
+        envs__set_lane(fit, fit->lanes, is_after ? fit->u : NULL, -1, 0);
+        for (int first = 0, last; first + 1 < track->rows; first = last) {
+            last = mjMAX(envs__row_at(track, track->time[first] + length - 1e-3), first) + 1;
+            int is_whole = last < track->rows;
+            last -= !is_whole;
+            envs__judge_window(fit, judging, first, last, is_after, is_whole);
+            windows += is_whole && is_after;
+        }
+    }
+    return windows;
+}
+
+ENVS_API envs_status envs_fit_judge(envs_fit *fit, const envs_log *log, double seconds,
+                                    envs_judgement *out, double *before, double *after,
+                                    envs_error *error)
+{
+    if (!fit || !log || !out)
+        return ENVS__REFUSE(error, "%s is NULL", !fit ? "fit" : !log ? "log" : "out");
+    if (!envs__is_finite(seconds) || seconds <= 0)
+        return ENVS__REFUSE_FIELD(error, "seconds", "must be finite and positive");
+    if (envs__check_log(fit, log, 0, error))
+        return ENVS_ERROR_ARGUMENT;
+
+    // The log's varied physics are not known, so they are taken at the middle of their ranges.
+    void **kept = fit->owned;
+    envs__track *tracks = NULL;
+    int m = fit->column_count, count = 0;
+    double steps = 0, *noise = ENVS__OWN(double, fit->dofs + m);
+    envs_status status =
+        noise ? envs__cut_log(fit, log, 0, &tracks, &count, &steps, error) : ENVS__NO_MEMORY(error);
+    mju_zero(fit->u + fit->first_varied, fit->count - fit->first_varied);
+    envs__judging judging = {NULL, NULL, NULL, {before, after}, {0, 0}, 0, 0};
+    for (size_t i = 0; i < (size_t)log->rows * m; i++) {
+        if (!envs__is_nan(log->readings[i]))
+            judging.grade = mjMAX(judging.grade, envs__column_grade(fit, (int)(i % m)));
+        for (int is_after = 0; is_after < 2; is_after++)
+            if (judging.rows[is_after])
+                judging.rows[is_after][i] = envs__empty();
+    }
+
+    // Each track starts from the fit's own noise, so that no judging depends on another.
+    out->windows = 0;
+    for (int t = 0; t < count && status == ENVS_OK; t++) {
+        mju_copy(noise, fit->force_noise, fit->dofs);
+        mju_copy(noise + fit->dofs, fit->sensor_noise, m);
+        out->windows += envs__judge_track(fit, &judging, &tracks[t],
+                                          seconds / fit->task->nominal->opt.timestep);
+        mju_copy(fit->force_noise, noise, fit->dofs);
+        mju_copy(fit->sensor_noise, noise + fit->dofs, m);
+        status = fit->has_no_memory ? ENVS__NO_MEMORY(error) : ENVS_OK;
+    }
+    envs__free_since(fit, kept);
+    fit->has_no_memory = 0;
+    out->before = judging.count > 0 ? sqrt(judging.squares[0] / judging.count) : envs__empty();
+    out->after = judging.count > 0 ? sqrt(judging.squares[1] / judging.count) : envs__empty();
+    return status ? status : envs__succeed(error);
 }
 
 #endif /* ENVS_NO_MUJOCO */
