@@ -20,6 +20,9 @@ void command_export(int argc, char **argv);
 void command_import(int argc, char **argv);
 void command_info(int argc, char **argv);
 
+/* The part of `export` that writes a fitted model. */
+void export_model(const char *fitted_path, const char *other_model, const char *path, bool json);
+
 /* What `train` and `prior` print, which `run` prints too. */
 void train_print(const task *t, const training *result, const char *path);
 json_t *train_json(const training *result);

@@ -1,4 +1,4 @@
-/* upn export: a policy as one C99 header for firmware, or as ONNX. */
+/* upn export: a policy as one C99 header for firmware, or as ONNX; or its fitted model. */
 #include <ctype.h>
 #include <string.h>
 #include <strings.h>
@@ -16,10 +16,15 @@ static void check_prefix(const char *prefix)
         cli_misuse("--prefix must be a name in C, of at most 32 letters, digits and underscores");
 }
 
-static bool is_onnx(const char *path)
+static bool has_ending(const char *path, const char *ending)
 {
     const char *dot = strrchr(path, '.');
-    return dot && strcasecmp(dot, ".onnx") == 0;
+    return dot && strcasecmp(dot, ending) == 0;
+}
+
+static bool is_onnx(const char *path)
+{
+    return has_ending(path, ".onnx");
 }
 
 /* C text under a name such as policy.tflite would fail later, and far from the cause. */
@@ -32,7 +37,8 @@ static void check_ending(const char *path)
         if (strcasecmp(dot + 1, endings[i]) == 0)
             return;
     if (dot)
-        cli_misuse("cannot write a %s file: end the name with .h for a C header, or with .onnx",
+        cli_misuse("cannot write a %s file: end the name with .h for a C header, with .onnx, or "
+                   "with .xml for a fitted model",
                    dot);
 }
 
@@ -81,24 +87,32 @@ static void save(const portable *p, const char *path, const char *prefix)
 
 void command_export(int argc, char **argv)
 {
-    const char *policy_path = NULL, *path = NULL, *prefix = "policy";
+    const char *policy_path = NULL, *path = NULL, *other_model = NULL, *prefix = "policy";
     bool json = false;
     cli_arg args[] = {
         POLICY_ARG(&policy_path),
         {"--prefix", "NAME", "of the header's functions and macros (default policy)",
          .text = &prefix},
-        {"--output", "FILE", "the file to write: NAME.h, or NAME.onnx", .text = &path,
-         .letter = 'o', .required = true},
+        {"--output", "FILE", "the file to write: NAME.h, NAME.onnx, or a fitted model, NAME.xml",
+         .text = &path, .letter = 'o', .required = true},
+        OTHER_MODEL_FLAG(&other_model),
         JSON_FLAG(&json),
         {0},
     };
     cli_parse(argc, argv, args);
+    bool is_model = has_ending(path, ".xml") || has_ending(path, ".mjcf");
+    if ((is_model || is_onnx(path)) && cli_given(args, "--prefix"))
+        cli_misuse("--prefix is for a C header");
+    if (other_model && !is_model)
+        cli_misuse("--model is for writing a fitted model; a policy is exported without its model");
+    if (is_model) {
+        export_model(policy_path, other_model, path, json);
+        return;
+    }
     check_prefix(prefix);
     output_require(path, is_onnx(path) ? OUTPUT_ONNX : OUTPUT_HEADER);
     if (!is_onnx(path))
         check_ending(path);
-    else if (cli_given(args, "--prefix"))
-        cli_misuse("--prefix is for a C header");
     OR_EXIT(!is_onnx(path) || onnx_is_built(&why));
 
     task t;

@@ -20,7 +20,8 @@ void export_model(const char *fitted_path, const char *other_model, const char *
     agent a;
     OR_EXIT(task_load_worlds(fitted_path, other_model, &program, &a, &t, &why));
     if (!t.fitted)
-        cli_misuse("%s has no fit, so there is no model to write; `upn fit` makes one",
+        cli_misuse("%s has no fit, so there is no model to write; `upn fit` makes one. For the "
+                   "policy, end the name with .h for a C header, or with .onnx",
                    fitted_path);
 
     json_t *lost = json_array();

@@ -52,11 +52,12 @@ static const cli_command commands[] = {
      "with\n"
      "its curve it plots the training.\n\n"
      "  upn report hopper.upn --prior hopper.csv -o hopper.html"},
-    {"export", command_export, "Write a policy as one C header for firmware, or as ONNX.",
+    {"export", command_export, "Write a policy as C or ONNX, or its fitted model as MJCF.",
      "The header is C99, and needs only libm. Its first comment says how to call it. An ONNX file\n"
      "says so in its metadata.\n\n"
      "  upn export arm.upn -o policy.h\n"
-     "  upn export arm.upn -o policy.onnx"},
+     "  upn export arm.upn -o policy.onnx\n"
+     "  upn export fitted.upn -o fitted.xml"},
     {"import", command_import, "Make a policy of a net that was trained elsewhere.",
      "The net is dense layers with tanh, ReLU, ELU or swish, after any normaliser. The task says\n"
      "what its inputs are: those of --observe, and then any parameters. What `upn export` wrote\n"
