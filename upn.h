@@ -93,6 +93,17 @@ TRAINING
     upn_ppo_start_from, training goes on from a policy. If left and right are alike, give
     `config.mirror`, and what one side learns the other knows too.
 
+COARSE MODELS
+
+    Most of training's time is the simulator's, and a cheaper one teaches nearly as much. Given
+    `coarse_levels`, training starts on the cheapest. Three times it plays the policy there and on
+    the true model, and while the returns disagree it goes a level finer. The last tenth of the
+    steps are on the true model, and the recent return is then of those alone. A run of under five
+    whole episodes to each environment is all on the true model. With envs.h, one line gives this,
+    the `forfeit` and the critic's inputs:
+
+        ENVS_AID_TRAINING(&config, task);
+
 LATENTS
 
     With `config.latent`, the policy is told a few learned numbers in place of the physics, so a
@@ -248,6 +259,7 @@ SECTIONS
     [shards]      sharing rollouts and gradients among workers
     [slices]      sharing the weights among threads
     [progress]    the budget, the training curve and the statistics
+    [coarse]      training on a cheaper model, while the policy does as well on the true one
     [train]       creating a trainer, and running it
     [pieces]      PPO in pieces, for fine-tuning and meta-learning
     [checkpoint]  saving and resuming a trainer
@@ -508,6 +520,12 @@ struct upn_ppo_config {
        ending never pays. */
     double (*forfeit)(const void *instance);
 
+    /* Cheaper models to train on, or 0 and NULL. The call moves an instance to a level, and a reset
+       follows it. Level 0 is the true model, which an instance opens in, and each level up to
+       `coarse_levels` is cheaper than the last. See COARSE MODELS. */
+    int coarse_levels;
+    void (*coarsen)(void *instance, int level);
+
     /* A policy to train on from, or NULL. It is copied. Its inputs, actions and `hidden` must be
        this run's. If both have ranges, the names must agree, but the ends may differ. */
     const upn_policy *from;
@@ -633,6 +651,9 @@ typedef struct {
     int64_t episodes, diverged; /* ended so far, and how many of those broke down */
     double recent_return; /* mean of at least the last 200; no meaning while `episodes` is 0 */
     double action_std;    /* of the exploration noise, as a geometric mean */
+    int level;            /* of the model that the last iteration was on; 0 is the true one */
+    int trusted_level;    /* the cheapest that has not disagreed with the true one */
+    int64_t coarse_steps; /* of `steps`, on any level but 0 */
 } upn_stats;
 
 /* Both structs are copied; `env->user` must outlive the trainer. */
@@ -969,6 +990,7 @@ enum {
     UPN__FOR_TURNS,
     UPN__FOR_WORLD,
     UPN__FOR_TRIAL,
+    UPN__FOR_CHECK,
     UPN__FOR_TABLE = 102
 };
 
@@ -3767,6 +3789,9 @@ static upn_status upn__check_critic(const upn_ppo_config *config, const simprior
                                     const upn_policy *shape, upn_error *error)
 {
     UPN__REQUIRE_COUNT(config->critic_inputs, "critic_inputs", 0, UPN_MAX_WIDTH);
+    UPN__REQUIRE_COUNT(config->coarse_levels, "coarse_levels", 0, 1000);
+    UPN__REQUIRE(!config->coarse_levels || config->coarsen, "coarsen",
+                 "is needed by coarse_levels");
     UPN__REQUIRE(!config->critic_inputs == !config->critic_observe, "critic_observe",
                  "must be given if critic_inputs is above 0, and only then");
     int all = shape->obs_dim + shape->theta_dim + config->critic_inputs +
@@ -3888,8 +3913,16 @@ typedef struct {
 
 /* What follows the head in version 2, which only a run that uses one of these writes. */
 typedef struct {
-    uint64_t settings[5]; /* from upn__aid_settings */
+    uint64_t settings[6]; /* from upn__aid_settings */
 } upn__aids_checkpoint;
+
+/* What a run with coarse models adds to the end of a checkpoint. */
+typedef struct {
+    int32_t level;   /* that the instances are at */
+    int32_t trusted; /* the cheapest level that has not disagreed */
+    int64_t checks;  /* made so far */
+    int64_t steps;   /* on any level but 0 */
+} upn__coarse_checkpoint;
 
 /* What MSO adds to a checkpoint, ahead of its worlds. */
 typedef struct {
@@ -3929,6 +3962,7 @@ typedef struct upn__machinery {
     double *obs_mean, *obs_variance; /* [normalised]: the normaliser */
     char *episodes;                  /* [envs, episode_bytes]: what the slots point into */
     upn__mso_checkpoint *mso;
+    upn__coarse_checkpoint *coarse;
 
     // all that is kept of config.from, which the caller is free to destroy
     uint32_t from_checksum;
@@ -4131,7 +4165,7 @@ static void upn__lay_out_checkpoint(upn_ppo *ppo, upn__arena *arena)
     upn__machinery *m = ppo->machinery;
     m->checkpoint = UPN__TAKE(arena, upn__checkpoint, 1);
     if (ppo->config.critic_inputs || ppo->config.from || ppo->config.activation ||
-        ppo->config.mirror.obs || ppo->config.theta_centre)
+        ppo->config.mirror.obs || ppo->config.theta_centre || ppo->config.coarse_levels)
         m->aids = UPN__TAKE(arena, upn__aids_checkpoint, 1);
     ppo->weights.all = UPN__TAKE(arena, float, ppo->parameters);
     ppo->moments = UPN__TAKE(arena, float, 2 * ppo->parameters);
@@ -4144,6 +4178,8 @@ static void upn__lay_out_checkpoint(upn_ppo *ppo, upn__arena *arena)
     if (ppo->latents->world_count)
         m->mso = (upn__mso_checkpoint *)upn__take(
             arena, sizeof *m->mso + ppo->latents->world_count * world_bytes);
+    if (ppo->config.coarse_levels)
+        m->coarse = UPN__TAKE(arena, upn__coarse_checkpoint, 1);
     m->checkpoint_bytes = (size_t)arena->used;
 }
 
@@ -4831,13 +4867,19 @@ static void upn__extend_curve(upn_ppo *ppo, upn__tally *point)
     }
 }
 
+static int upn__exact_point(const upn_ppo *ppo); // from [coarse]
+
 UPN_API upn_stats upn_ppo_stats(const upn_ppo *ppo)
 {
-    // add up the curve from its end; the recent part stops growing once it has enough episodes
+    // add up the curve from its end; the recent part stops growing once it has enough episodes, or
+    // would add a coarse model's to the true one's
+    const upn__coarse_checkpoint *coarse = ppo->machinery->coarse;
+    int last_coarse = coarse && coarse->steps > 0 ? upn__exact_point(ppo) - 1 : -1, is_closed = 0;
     upn__tally all = {0, 0, 0}, recent = {0, 0, 0};
     for (int point = UPN_CURVE_POINTS - 1; point >= 0; point--) {
         upn__add_tally(&all, &ppo->machinery->checkpoint->curve[point]);
-        if (recent.episodes < UPN__RECENT_EPISODES)
+        is_closed |= point == last_coarse && recent.episodes > 0;
+        if (recent.episodes < UPN__RECENT_EPISODES && !is_closed)
             recent = all;
     }
 
@@ -4854,6 +4896,9 @@ UPN_API upn_stats upn_ppo_stats(const upn_ppo *ppo)
     stats.episodes = (int64_t)all.episodes;
     stats.diverged = (int64_t)all.diverged;
     stats.recent_return = recent.episodes > 0 ? recent.total_reward / recent.episodes : 0;
+    stats.level = coarse ? coarse->level : 0;
+    stats.trusted_level = coarse ? coarse->trusted : 0;
+    stats.coarse_steps = coarse ? coarse->steps : 0;
     stats.action_std = exp(log_std / ppo->env.action_dim);
     return stats;
 }
@@ -4892,6 +4937,148 @@ static int upn__has_failed(const upn_ppo *ppo)
            stats.diverged >= UPN__MAX(steps_each * ppo->config.envs, UPN__HOPELESS_STEPS);
 }
 
+/* ==== [coarse] Training on a cheaper model ==================================================== */
+
+/* A policy will exploit any error of its simulator that pays, and no test made beforehand can tell
+   which those are. So the policy itself is the test. It plays the same episodes on the coarse model
+   and on the true one, and a level is trusted only while the two agree. */
+
+#define UPN__MOST_CHECKED 32 /* episodes in a check */
+
+/* The points of the curve at which the checks are due. The first is early, so that little is lost. */
+static const int upn__check_points[] = {UPN_CURVE_POINTS / 10, UPN_CURVE_POINTS * 3 / 10,
+                                        UPN_CURVE_POINTS * 6 / 10};
+
+/* The point of the curve from which training is on the true model. That leaves a tenth of the
+   budget, and time for each environment to finish an episode. In a short run it is 0, since the
+   checks would cost more than is saved. */
+static int upn__exact_point(const upn_ppo *ppo)
+{
+    double round = (double)ppo->config.envs * (ppo->env.max_steps + ppo->config.horizon);
+    double share = UPN__MAX(round / (double)upn__budget(ppo), 0.1);
+    return share > 0.2 ? 0 : (int)((1 - share) * UPN_CURVE_POINTS + 1e-9);
+}
+
+/* Moves all of this process's instances to a level. */
+static void upn__move_instances(const upn_ppo *ppo, int level)
+{
+    level = UPN__MIN(level, ppo->config.coarse_levels);
+    for (int e = 0; e < ppo->config.envs; e++)
+        if (ppo->slots[e].instance)
+            ppo->config.coarsen(ppo->slots[e].instance, level);
+    for (int t = 0; t < ppo->config.workers.threads; t++)
+        ppo->config.coarsen(ppo->latents->instances[t], level);
+}
+
+/* The episodes of one check, on one level. */
+typedef struct {
+    const upn_ppo *ppo;
+    int level;
+    upn_result *results;
+} upn__check;
+
+/* The job of playing one of them. It has the physics and the theta of an open episode. */
+static void upn__play_checked(void *context, int item, int thread)
+{
+    const upn__check *check = (const upn__check *)context;
+    const upn_ppo *ppo = check->ppo;
+    const upn__slot *slot = &ppo->slots[item % ppo->config.envs];
+    upn_rng rng = upn_rng_stream(slot->episode->seed, UPN__FOR_CHECK, (uint64_t)item);
+    upn_episode episode = {slot->told, slot->theta, upn_rng_next(&rng)};
+
+    // it is played on the thread's spare instance
+    void *instance = ppo->latents->instances[thread];
+    ppo->config.coarsen(instance, UPN__MIN(check->level, ppo->config.coarse_levels));
+    check->results[item] = upn__play_episode(ppo->policy, &ppo->env, instance, &episode);
+}
+
+/* Plays them all, and gives every process the results. */
+static void upn__play_check(upn_ppo *ppo, int level, int count, upn_result *results)
+{
+    upn__check check = {ppo, level, results};
+    upn__run(ppo->pool, upn__play_checked, &check, count);
+    upn__share(&ppo->config.workers, results, sizeof *results, count);
+}
+
+/* Do the returns on a coarse level, results[count ..], agree with the true ones before them? */
+static int upn__returns_agree(const upn_ppo *ppo, const upn_result *played, int count)
+{
+    // an episode that diverged on either counts as a very poor one
+    upn_result results[2 * UPN__MOST_CHECKED];
+    memcpy(results, played, 2 * (size_t)count * sizeof *results);
+    if (upn_score_diverged(results, 2 * count) == 0)
+        return 0;
+
+    // the mean and variance of the true returns, and of the gaps between the two
+    double mean = 0, variance = 0, gap = 0, gap_variance = 0;
+    for (int i = 0; i < count; i++) {
+        mean += results[i].total_reward / count;
+        gap += (results[count + i].total_reward - results[i].total_reward) / count;
+    }
+    for (int i = 0; i < count; i++) {
+        double own_gap = results[count + i].total_reward - results[i].total_reward;
+        variance += pow(results[i].total_reward - mean, 2) / (count - 1);
+        gap_variance += pow(own_gap - gap, 2) / (count - 1);
+    }
+
+    // A gap matters if it is over a tenth of what has been gained since the first episodes, or of the
+    // return if that is less; and over a quarter of the spread between episodes.
+    const upn__tally *first = ppo->machinery->checkpoint->curve,
+                     *end = first + UPN_CURVE_POINTS - 1;
+    while (first < end && first->episodes == 0)
+        first++;
+    double gained = mean - first->total_reward / UPN__MAX(first->episodes, 1);
+    double matters = UPN__MAX(UPN__MIN(fabs(gained), fabs(mean)) / 10, sqrt(variance) / 4);
+
+    // and it must pass that by more than its standard error
+    return fabs(gap) <= matters + sqrt(gap_variance / count);
+}
+
+/* Goes down from the trusted level to the first that agrees with the true model. */
+static void upn__check_trust(upn_ppo *ppo)
+{
+    // a check takes about a hundredth of the budget
+    upn__coarse_checkpoint *coarse = ppo->machinery->coarse;
+    int64_t affordable = upn__budget(ppo) / ppo->env.max_steps / 200;
+    int count = (int)UPN__MAX(UPN__MIN(affordable, UPN__MOST_CHECKED), 8);
+    upn_result results[2 * UPN__MOST_CHECKED];
+    upn__play_check(ppo, 0, count, results);
+    for (; coarse->trusted > 0; coarse->trusted--) {
+        upn__play_check(ppo, coarse->trusted, count, results + count);
+        if (upn__returns_agree(ppo, results, count))
+            break;
+    }
+
+    // the spare instances may be MSO's too
+    for (int t = 0; t < ppo->config.workers.threads; t++)
+        ppo->config.coarsen(ppo->latents->instances[t],
+                            UPN__MIN(coarse->level, ppo->config.coarse_levels));
+}
+
+/* Puts training on the right level, before an iteration that starts at this point of the curve. */
+static void upn__choose_level(upn_ppo *ppo, int point)
+{
+    upn__coarse_checkpoint *coarse = ppo->machinery->coarse;
+    if (!coarse)
+        return;
+
+    // make any check that is due
+    int is_finishing = point >= upn__exact_point(ppo);
+    int checks = (int)(sizeof upn__check_points / sizeof *upn__check_points);
+    if (coarse->level > 0 && !is_finishing && coarse->checks < checks &&
+        point >= upn__check_points[coarse->checks]) {
+        upn__check_trust(ppo);
+        coarse->checks++;
+    }
+
+    // an episode is all on one level, so a move starts them afresh
+    int level = is_finishing ? 0 : coarse->trusted;
+    if (level != coarse->level) {
+        upn__move_instances(ppo, coarse->level = level);
+        upn__restart_episodes(ppo);
+    }
+}
+
 /* ==== [train] Creating a trainer, and running it ============================================== */
 
 /* Rewrites the policy from the trainer's weights and normaliser. */
@@ -4914,7 +5101,7 @@ static void upn__publish(upn_ppo *ppo)
     upn__seal_policy(ppo->policy, m->policy_bytes);
 }
 
-/* Opens this process's environments, one more a thread if MSO will search, and the threads. */
+/* Opens this process's environments, one more a thread for any trials, and the threads. */
 static upn_status upn__start_workers(upn_ppo *ppo, upn_error *error)
 {
     const upn_workers *workers = &ppo->config.workers;
@@ -4922,7 +5109,8 @@ static upn_status upn__start_workers(upn_ppo *ppo, upn_error *error)
     for (int e = 0; e < ppo->config.envs && status == UPN_OK; e++)
         if (upn__is_mine(workers, e))
             status = upn__open(&ppo->env, &ppo->slots[e].instance, error);
-    for (int t = 0; ppo->latents->world_count && t < workers->threads && status == UPN_OK; t++)
+    int has_trials = ppo->latents->world_count || ppo->config.coarse_levels;
+    for (int t = 0; has_trials && t < workers->threads && status == UPN_OK; t++)
         status = upn__open(&ppo->env, &ppo->latents->instances[t], error);
     return status != UPN_OK ? status : upn__pool_create(workers, &ppo->pool, error);
 }
@@ -5070,6 +5258,8 @@ UPN_API upn_status upn_ppo_create(const upn_ppo_config *config, const simprior_e
         return status;
     }
 
+    if (ppo->machinery->coarse && upn__exact_point(ppo) > 0)
+        ppo->machinery->coarse->trusted = config->coarse_levels;
     upn__restart_episodes(ppo);
     upn__share_episodes(ppo);
     upn__publish(ppo);
@@ -5098,15 +5288,18 @@ UPN_API int upn_ppo_iterate(upn_ppo *ppo)
 {
     if (!ppo || ppo->policy->failed || upn__steps_left(ppo) <= 0)
         return 0;
-    int64_t point = upn__spent(ppo) * UPN_CURVE_POINTS / upn__budget(ppo);
+    int64_t spent = upn__spent(ppo), point = spent * UPN_CURVE_POINTS / upn__budget(ppo);
 
-    // learn: [latent] and [ppo]
+    // learn: [coarse], [latent] and [ppo]
+    upn__choose_level(ppo, (int)point);
     upn__refresh_latents(ppo);
     upn__iterate(ppo);
     if (ppo->config.from)
         upn__follow_normaliser(ppo);
 
     // show the results
+    if (ppo->machinery->coarse && ppo->machinery->coarse->level > 0)
+        ppo->machinery->coarse->steps += upn__spent(ppo) - spent;
     upn__extend_curve(ppo, &ppo->machinery->checkpoint->curve[point]);
     upn__publish(ppo);
     return 1;
@@ -5275,6 +5468,8 @@ static upn__settings upn__ppo_settings(const upn_ppo *ppo)
     return list;
 }
 
+#define UPN__COARSE_SETTING 5 /* its place in the list below */
+
 /* Those of version 2. */
 static upn__settings upn__aid_settings(const upn_ppo *ppo)
 {
@@ -5287,6 +5482,7 @@ static upn__settings upn__aid_settings(const upn_ppo *ppo)
                     sizeof(upn_twin) * (ppo->critic.width[0] + ppo->env.action_dim));
     upn__list_array(&list, "theta_centre or theta_spread", ppo->config.theta_centre,
                     sizeof(double) * (ppo->env.theta_dim + 1));
+    upn__list_whole(&list, "coarse_levels", ppo->config.coarse_levels > 0);
     return list;
 }
 
@@ -5376,6 +5572,11 @@ static int upn__checkpoint_is_sane(const upn_ppo *ppo)
     for (int e = 0; sane && e < ppo->config.envs; e++)
         sane = upn__episode_is_sane(ppo, &ppo->slots[e]);
 
+    // the level of coarseness
+    const upn__coarse_checkpoint *coarse = m->coarse;
+    sane = sane && (!coarse || (coarse->level >= 0 && coarse->trusted >= 0 && coarse->checks >= 0 &&
+                                coarse->steps >= 0 && coarse->steps < INT64_MAX / 2));
+
     // MSO's worlds and searches
     for (int w = 0; sane && w < latents->world_count; w++)
         sane = upn__all_in_unit(latents->worlds[w].theta, ppo->env.theta_dim) &&
@@ -5431,16 +5632,17 @@ static int upn__replay_all(upn_ppo *ppo)
     return 4 * alike >= 3 * envs;
 }
 
-/* Fails unless the checkpoint's run had this one's aids. Version 1 had none. */
-static upn_status upn__match_aids(const upn_ppo *ppo, const void *bytes, size_t size,
-                                  upn_error *error)
+/* The aids that a checkpoint's run had. Version 1 had none. */
+static upn__aids_checkpoint upn__kept_aids(const void *bytes, size_t size)
 {
+    upn__frame frame;
     upn__aids_checkpoint kept;
+    memcpy(&frame, bytes, sizeof frame);
     memset(&kept, 0, sizeof kept);
     size_t at = (size_t)upn__whole_lines(sizeof(upn__checkpoint));
-    if (ppo->machinery->checkpoint->frame.version >= 2 && size >= at + sizeof kept)
+    if (frame.version >= 2 && size >= at + sizeof kept)
         memcpy(&kept, (const char *)bytes + at, sizeof kept);
-    return upn__match_settings(upn__aid_settings(ppo), kept.settings, error);
+    return kept;
 }
 
 /* Fills a new trainer from a checkpoint, if that is of the same run. */
@@ -5464,7 +5666,8 @@ static upn_status upn__restore(upn_ppo *ppo, const void *bytes, size_t size, upn
 
     // so must the settings; a latent's sizes are not kept, but show in the checkpoint's own
     upn_status status = upn__match_settings(upn__ppo_settings(ppo), kept->settings, error);
-    if (status != UPN_OK || (status = upn__match_aids(ppo, bytes, size, error)))
+    upn__aids_checkpoint aids = upn__kept_aids(bytes, size);
+    if (status || (status = upn__match_settings(upn__aid_settings(ppo), aids.settings, error)))
         return status;
     UPN__REQUIRE(!ppo->latents->dim || size == m->checkpoint_bytes,
                  "latent.dim, projection or worlds", UPN__DIFFERS);
@@ -5475,6 +5678,8 @@ static upn_status upn__restore(upn_ppo *ppo, const void *bytes, size_t size, upn
     // check the contents, and bring the environments back to where they were
     if (size != m->checkpoint_bytes || !upn__checkpoint_is_sane(ppo))
         return upn__damaged(error, "it holds an impossible state");
+    if (m->coarse)
+        upn__move_instances(ppo, m->coarse->level);
     UPN__REQUIRE(upn__replay_all(ppo) || !must_repeat, "environment", UPN__DIFFERS);
     upn__publish(ppo);
     return UPN_OK;
@@ -5488,6 +5693,13 @@ UPN_API upn_status upn_ppo_resume(const void *bytes, size_t size, const upn_ppo_
 
     // make a trainer from the config, and then fill it from the file
     upn_status status = upn__check_frame(bytes, size, &upn__checkpoint_format, error);
+    upn_ppo_config exact;
+    if (status == UPN_OK && config && !upn__kept_aids(bytes, size).settings[UPN__COARSE_SETTING]) {
+        // a run that began with no coarse models ends with none
+        exact = *config;
+        exact.coarse_levels = 0;
+        config = &exact;
+    }
     if (status == UPN_OK)
         status = upn__trainer_create(config, env, out, error);
     if (*out && (status = upn__restore(*out, bytes, size, error))) {
