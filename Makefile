@@ -121,7 +121,7 @@ $(BUILD)/worlds.html: $(BUILD)/obj/docs/worlds_picture.o $(BUILD)/obj/gp_bo.o $(
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(TOOL_LIBS) -o $(basename $@) && $(basename $@) > $@
 
 docs/pictures/quadruped.gif: $(BUILD)/upn examples/robots/quadruped/policy.upn
-	$< play $(lastword $^) --command 'stick=-0.6:1.2,-0.5:0.5,-1:1@2' --seconds 8 -o $@
+	$< play $(lastword $^) --command 'stick=-0.4:1.2,-0.5:0.5,-1:1@2' --episode 2 --seconds 6 --size 400x224 -o $@
 
 include examples/onnx/onnx.mk packaging/install.mk tests/tests.mk $(wildcard tests/*/*.mk)
 -include $(shell find $(BUILD)/obj $(BUILD)/tests -name '*.d' 2>/dev/null)

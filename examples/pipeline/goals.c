@@ -10,6 +10,7 @@
 #include "common/number.h"
 #include "pipeline/simulator.h"
 
+#define BARBS 3
 #define ARROW_SECONDS 0.4 /* an arrow is as long as the way that is asked for in this time */
 #define ARC_SECONDS 1.2   /* and a curved one turns as far as is asked for in this */
 
@@ -257,20 +258,19 @@ static stroke line(const double from[3], const double to[3], double radius)
     return (stroke){{from[0], from[1], from[2]}, {to[0], to[1], to[2]}, radius};
 }
 
-// Two barbs at the end of a stroke, in the plane that is square to `normal`.
-static int add_barbs(stroke shaft, const double normal[3], double length, stroke *out)
+// Barbs all round the end of a stroke, so that it points from whichever side it is seen.
+static int add_barbs(stroke shaft, double length, stroke *out)
 {
-    double back[3], side[3], end[3];
-    mju_sub3(back, shaft.from, shaft.to);
-    mju_normalize3(back);
-    mju_cross(side, back, normal);
-    mju_normalize3(side);
-    for (int i = 0; i < 2; i++) {
-        mju_addScl3(end, shaft.to, back, length);
-        mju_addToScl3(end, side, (i ? 0.6 : -0.6) * length);
+    double along[3], quat[4], end[3];
+    mju_sub3(along, shaft.to, shaft.from);
+    mju_quatZ2Vec(quat, along);
+    for (int i = 0; i < BARBS; i++) {
+        double angle = 2 * mjPI * i / BARBS;
+        mju_rotVecQuat(end, (double[]){0.5 * cos(angle), 0.5 * sin(angle), -1}, quat);
+        mju_addScl3(end, shaft.to, end, length);
         out[i] = line(shaft.to, end, shaft.radius);
     }
-    return 2;
+    return BARBS;
 }
 
 static int draw_arrow(const double from[3], const double velocity[3], double size, stroke *out)
@@ -278,7 +278,7 @@ static int draw_arrow(const double from[3], const double velocity[3], double siz
     double to[3], length = ARROW_SECONDS * mju_norm3(velocity);
     mju_addScl3(to, from, velocity, ARROW_SECONDS);
     out[0] = line(from, to, length > 0 ? size : 0);
-    return 1 + add_barbs(out[0], (double[]){0, 0, 1}, fmin(5 * size, length / 2), out + 1);
+    return 1 + add_barbs(out[0], fmin(5 * size, length / 2), out + 1);
 }
 
 // It sets out from the side that the part faces, or as near to that as its axis allows.
@@ -286,7 +286,7 @@ static int draw_arc(const double centre[3], const double spin[3], const double f
                     double size, stroke *out)
 {
     enum {
-        PIECES = GOAL_STROKES - 2
+        PIECES = GOAL_STROKES - BARBS
     };
     double axis[3] = {spin[0], spin[1], spin[2]}, ahead[3], left[3], points[PIECES + 1][3];
     double angle = fmin(ARC_SECONDS * mju_normalize3(axis), 5.5), radius = 14 * size;
@@ -299,8 +299,7 @@ static int draw_arc(const double centre[3], const double spin[3], const double f
     }
     for (int i = 0; i < PIECES; i++)
         out[i] = line(points[i], points[i + 1], angle > 0 ? 0.7 * size : 0);
-    return PIECES +
-           add_barbs(out[PIECES - 1], axis, fmin(4 * size, angle * radius / 2), out + PIECES);
+    return PIECES + add_barbs(out[PIECES - 1], fmin(4 * size, angle * radius / 2), out + PIECES);
 }
 
 int goal_draw(const goal *g, const void *robot, const mjData *data, double radius, double lift,

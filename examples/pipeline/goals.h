@@ -14,7 +14,7 @@
 #include "envs.h"
 
 #define GOALS_MAX 6
-#define GOAL_STROKES 10 /* the most that one takes to draw */
+#define GOAL_STROKES 9 /* the most that one takes to draw */
 
 /* All that lies within `radius` of a line, in the world. A ball's line has no length. */
 typedef struct {

@@ -230,7 +230,7 @@ static void frame_view(playback *p, const upn_episode *episode)
                         .elevation = slides ? -12 : -22,
                         .follows = slides || is_free_to(p, mjJNT_FREE)};
     if (p->view.follows) {
-        p->lift = 0.85 * (all.high[2] - p->data->xpos[3 * p->root + 2]);
+        p->lift = all.high[2] - p->data->xpos[3 * p->root + 2] - 0.15 * p->size;
         return;
     }
 

@@ -12,9 +12,11 @@
 
 extern char **environ;
 
-// A GIF's colours are chosen from its first second, so that ffmpeg need not hold every frame.
+// A GIF's colours are chosen from its first second, so that ffmpeg need not hold every frame. Two
+// patches keep a place among them for the green of a goal that comes later.
 #define GIF_FILTERS                                                                                \
-    "vflip,split[all][first];[first]trim=end_frame=25,palettegen=max_colors=128[colours];"         \
+    "vflip,split[all][first];[first]trim=end_frame=25,drawbox=0:0:8:8:0x10b070:fill,"              \
+    "drawbox=8:0:8:8:0x087848:fill,palettegen=max_colors=96[colours];"                             \
     "[all][colours]paletteuse=dither=none"
 
 // Its output is a file with no name. An MP4 cannot go down a pipe, since its start is written last.

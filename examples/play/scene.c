@@ -200,7 +200,8 @@ void scene_draw(scene *s, mjrRect area, const stroke *pull)
         if (mju_dist3(one->from, one->to) > 0)
             add_between(s, mjGEOM_CAPSULE, one, green);
         else if (one->radius > 0)
-            add_between(s, mjGEOM_CAPSULE, one, clear_green);
+            add_geom(s, mjGEOM_SPHERE, (double[]){one->radius, one->radius, one->radius}, one->to,
+                     NULL, clear_green);
     if (pull)
         add_between(s, mjGEOM_CAPSULE, pull, red);
     mjr_render(area, &s->geoms, &s->context);

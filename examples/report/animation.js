@@ -230,7 +230,7 @@ function animate(figure, data) {
     playing = on && requestAnimationFrame(tick);
     button.textContent = on ? 'Pause' : 'Play';
   }
-  button.onclick = () => play(!playing);
+  button.onclick = () => { time = playing || time < end ? time : 0; play(!playing); };
   slider.oninput = () => { play(false); time = slider.value * end; show(); };
   new IntersectionObserver(entries => isInView = entries.at(-1).isIntersecting).observe(figure);
 
@@ -255,6 +255,7 @@ function animate(figure, data) {
   }
   all(figure, '.help')[0].textContent = 'Drag to look around, and pinch or Ctrl-scroll to zoom.';
   button.parentNode.style.display = 'flex';
-  show();
   play(!matchMedia('(prefers-reduced-motion: reduce)').matches);
+  time = playing ? 0 : end;
+  show();
 }
