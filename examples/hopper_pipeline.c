@@ -75,6 +75,7 @@ int main(int argc, char **argv)
     upn_ppo_config ppo = upn_ppo_default_config();
     ppo.steps = argc > 1 ? (int64_t)strtod(argv[1], NULL) : 2000000;
     ppo.ranges = given;
+    ENVS_AID_TRAINING(&ppo, simulator); // most steps are then on a cheaper model
     printf("training for %lld steps\n", (long long)ppo.steps);
     CHECK(upn_train(&ppo, &sim_env, &policy, &upn_why), upn_why);
     CHECK(upn_evaluator_create(policy, &sim_env, &ppo.workers, &sim, &upn_why), upn_why);

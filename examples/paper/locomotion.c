@@ -122,7 +122,9 @@ static trained_baseline train_baseline(const setting *s, const baseline *b, cons
     envs_task *simulator;
     OR_EXIT(simulator = simulator_create(&s->task.config, &why));
     simprior_env env = envs_episodic(simulator);
-    p.knowledge = b->train(&p.config, r->adapt_rate, &env, file_of(s, stage).text);
+    upn_ppo_config in_simulation = p.config;
+    train_add_aids(&s->task, simulator, &in_simulation);
+    p.knowledge = b->train(&in_simulation, r->adapt_rate, &env, file_of(s, stage).text);
     envs_destroy(simulator);
     return p;
 }

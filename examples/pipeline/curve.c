@@ -79,6 +79,12 @@ static double forfeit(const void *instance)
     return tap->log->callbacks.forfeit(tap->robot);
 }
 
+static void coarsen(void *instance, int level)
+{
+    const curve_tap *tap = instance;
+    tap->log->callbacks.coarsen(tap->robot, level);
+}
+
 bool curve_tap_robot(curve_log *log, const envs_config *task_config, envs_task *simulator,
                      simprior_env *env, upn_ppo_config *config, fault *why)
 {
@@ -104,6 +110,7 @@ bool curve_tap_robot(curve_log *log, const envs_config *task_config, envs_task *
     env->step = step_tap;
     config->critic_observe = config->critic_observe ? observe_for_critic : NULL;
     config->forfeit = config->forfeit ? forfeit : NULL;
+    config->coarsen = config->coarsen ? coarsen : NULL;
     return true;
 }
 

@@ -12,7 +12,6 @@ bool train(const task *t, long long steps, const char *path, const host *h, trai
     if (t->game)
         return train_game(t, steps, path, h, out, why);
     upn_ppo_config config = train_robot_config(t, steps, h);
-    config.mirror = mirror_for_trainer(&t->mirror);
     return (t->fitted ? train_fitted : train_robot)(t, config, path, h, out, why);
 }
 

@@ -15,6 +15,10 @@ typedef struct {
     bool is_kept;         /* if not, the result is the policy that it began as */
 } training_verdict;
 
+typedef struct {
+    char text[160];
+} train_words;
+
 /* In a game a step is an attempt, the return is the AUCCESS on the validation fold in simulation,
  * and the curve is of loss against updates. */
 typedef struct {
@@ -25,6 +29,10 @@ typedef struct {
     int points;
     double curve_steps[UPN_CURVE_POINTS], curve_returns[UPN_CURVE_POINTS];
     training_verdict verdict;
+
+    /* If any steps were coarse: the model that they began on, and the one that was trusted to the
+     * end. That is empty if none was. */
+    train_words first_level, trusted_level;
 } training;
 
 bool train(const task *t, long long steps, const char *path, const host *h, training *out,
@@ -42,8 +50,12 @@ upn_ppo_config train_robot_config(const task *t, long long steps, const host *h)
 bool train_robot(const task *t, upn_ppo_config config, const char *path, const host *h,
                  training *out, fault *why);
 
-/* Lets the critic see what a user's own task hides from the policy. */
-void train_add_critic(const task *t, const envs_task *simulator, upn_ppo_config *config);
+/* Gives the trainer the simulator's help: the forfeit; for the critic, what a user's own task hides
+ * from the policy; and unless the task is to be exact, its coarse models. */
+void train_add_aids(const task *t, envs_task *simulator, upn_ppo_config *config);
+
+/* How one of those models differs from the true one. */
+train_words train_describe_level(const envs_task *simulator, int level);
 
 /* The middle of that, for any environment. It leaves the agent alone, and gives the trainer, which
  * the caller destroys even after a failure. */

@@ -31,17 +31,38 @@ upn_ppo_config train_robot_config(const task *t, long long steps, const host *h)
     if (t->from.policy)
         upn_ppo_start_from(&config, t->from.policy);
     trainer_configure(t->trainer, &config);
+    config.mirror = mirror_for_trainer(&t->mirror);
     config.steps = steps;
     config.seed = t->seed;
     config.workers = h->workers;
     return config;
 }
 
-void train_add_critic(const task *t, const envs_task *simulator, upn_ppo_config *config)
+void train_add_aids(const task *t, envs_task *simulator, upn_ppo_config *config)
 {
     config->critic_inputs = is_suited(t) ? envs_critic_inputs(simulator) : 0;
     config->critic_observe = config->critic_inputs > 0 ? envs_critic_observe : NULL;
     config->forfeit = envs_forfeit;
+    bool is_exact = json_is_true(json_object_get(t->trainer, "exact"));
+    config->coarse_levels = is_exact ? 0 : envs_find_coarse(simulator);
+    config->coarsen = envs_coarsen;
+}
+
+train_words train_describe_level(const envs_task *simulator, int level)
+{
+    envs_level own = envs_describe_level(simulator, 0),
+               coarse = envs_describe_level(simulator, level);
+    char step[64] = "", integrator[64] = "";
+    if (coarse.frame_skip != own.frame_skip)
+        snprintf(step, sizeof step, "physics steps of %.3g ms for %.3g, ", 1000 * coarse.timestep,
+                 1000 * own.timestep);
+    if (strcmp(coarse.integrator, own.integrator) != 0)
+        snprintf(integrator, sizeof integrator, "%s for %s, ", coarse.integrator, own.integrator);
+    train_words words = {""};
+    if (level > 0)
+        snprintf(words.text, sizeof words.text, "%.48s%.48s%sa lighter solver", step, integrator,
+                 coarse.plain_contacts ? "plain contacts, " : "");
+    return words;
 }
 
 /* Nominal physics are the middle of every range, with no pushes. */
@@ -153,13 +174,16 @@ bool train_robot(const task *t, upn_ppo_config config, const char *path, const h
     upn_policy *policy;
     upn_error error;
     config = with_record(config, t, path);
-    train_add_critic(t, simulator, &config);
+    train_add_aids(t, simulator, &config);
     bool ok = curve_tap_robot(&curve, &t->config, simulator, &env, &config, why) &&
               train_ppo(&config, &env, path, h, &curve, &ppo, out, why) &&
               (upn_policy_copy(upn_ppo_policy(ppo), &policy, &error) == UPN_OK ||
                FAULT(why, "%s", error.message));
-    if (ok)
+    if (ok) {
         out->agent = agent_of_policy(policy);
+        out->first_level = train_describe_level(simulator, config.coarse_levels);
+        out->trusted_level = train_describe_level(simulator, out->stats.trusted_level);
+    }
     upn_ppo_destroy(ppo);
     curve_end(&curve);
     envs_destroy(simulator);
@@ -174,7 +198,7 @@ static bool checkpoint_fits(const task *t, long long steps, const char *path, co
         return false;
     simprior_env env = envs_episodic(simulator);
     upn_ppo_config config = with_record(train_robot_config(t, steps, h), t, path);
-    train_add_critic(t, simulator, &config);
+    train_add_aids(t, simulator, &config);
     upn_ppo *ppo;
     bool fits = upn_ppo_load(checkpoint_of(path).text, &config, &env, &ppo, NULL) == UPN_OK;
     upn_ppo_destroy(ppo);

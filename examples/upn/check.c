@@ -8,14 +8,14 @@
 #include "pipeline/probe.h"
 #include "upn/commands.h"
 
-#define TIMING_SECONDS 0.5
+#define TIMING_SECONDS 0.3
+#define COARSE_SHARE 0.9 /* of the steps, if the coarse model stays trusted */
 
 /* Steps a second, from a short run of the trainer itself, in iterations that a slow model can end. */
-static double measure_rate(const task *t, envs_task *simulator)
+static double measure_rate(upn_ppo_config config, simprior_env env, int level)
 {
-    simprior_env env = envs_episodic(simulator);
-    upn_ppo_config config = train_robot_config(t, 1000000000, &program);
-    train_add_critic(t, simulator, &config);
+    config.steps = 1000000000;
+    config.coarse_levels = level;
     double rate = 0;
     for (config.horizon = 2; config.horizon <= 128; config.horizon *= 8) {
         upn_ppo *ppo;
@@ -35,6 +35,18 @@ static double measure_rate(const task *t, envs_task *simulator)
     return rate;
 }
 
+/* The coarse level that training would start on, or 0. */
+static int first_level(const upn_ppo_config *config, simprior_env env)
+{
+    upn_ppo *ppo;
+    upn_error error;
+    if (upn_ppo_create(config, &env, &ppo, &error) != UPN_OK)
+        cli_fail("%s", error.message);
+    int level = upn_ppo_stats(ppo).trusted_level;
+    upn_ppo_destroy(ppo);
+    return level;
+}
+
 static void print_duration(const char *what, double seconds)
 {
     if (seconds < 100)
@@ -45,7 +57,8 @@ static void print_duration(const char *what, double seconds)
         printf("%s about %.1f h", what, seconds / 3600);
 }
 
-static void print_cost(const task *t, double rate, long long steps, int episode_steps)
+static void print_cost(const task *t, double rate, double true_rate, long long steps,
+                       int episode_steps)
 {
     prior_size size = {0};
     OR_EXIT(prior_complete_size(&size, t, &why));
@@ -56,7 +69,7 @@ static void print_cost(const task *t, double rate, long long steps, int episode_
     print_duration(" in", (double)steps / rate);
     if (t->physics.count > 0 && !algorithm_is_blind(&t->algo)) {
         printf(", and a prior of %d x %d", size.points, size.worlds);
-        print_duration(" in up to", (double)size.points * size.worlds * episode_steps / rate);
+        print_duration(" in up to", (double)size.points * size.worlds * episode_steps / true_rate);
     }
     putchar('\n');
 }
@@ -124,9 +137,15 @@ void command_check(int argc, char **argv)
 
     // Time the trainer.
     simprior_env env = envs_episodic(simulator);
-    double rate = measure_rate(t, simulator);
+    train_add_aids(t, simulator, &config);
+    int level = first_level(&config, env);
+    double true_rate = measure_rate(config, env, 0), rate = true_rate;
+    if (level > 0)
+        rate = 1 / (COARSE_SHARE / measure_rate(config, env, level) + (1 - COARSE_SHARE) / rate);
+    if (level > 0 && !j.json)
+        printf("Coarse model %s\n", train_describe_level(simulator, level).text);
     if (!j.json)
-        print_cost(t, rate, j.steps, env.max_steps);
+        print_cost(t, rate, true_rate, j.steps, env.max_steps);
     fflush(stdout);
 
     // Look for faults, by playing and by reading the model.

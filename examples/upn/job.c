@@ -15,6 +15,7 @@ typedef struct {
     int count;
     const char *file, *model, *from, *layers, *mirror;
     int activation;
+    bool exact;
     model_flags described;
     double trainer_reals[TRAINER_SETTINGS];
     int trainer_counts[TRAINER_SETTINGS];
@@ -83,6 +84,8 @@ static void add_trainer_flags(given *g, bool is_mine, job *j)
          .count = &j->steps, .low = 1, .high = 1e12},
         {"--from", "POLICY", "train on from this policy; with no task, in its own",
          .text = &g->from, .is_path = true},
+        {"--exact", NULL, "train only on the true model, and never on a cheaper one",
+         .on = &g->exact},
         {"--mirror", "NAME=SIGN,..", "left and right are alike, so learn both at once. Give the signs that a mirror\n"
                                      "gives commands and clocks, as in stick=1,-1,-1,clock=-1; or `yes`, or `no`",
          .text = &g->mirror},
@@ -177,6 +180,8 @@ static json_t *mirror_json(const char *text)
 
 static void choose_trainer(const given *g, json_t *trainer)
 {
+    if (g->exact)
+        json_object_set_new(trainer, "exact", json_true());
     if (g->mirror)
         json_object_set_new(trainer, "mirror", mirror_json(g->mirror));
     if (cli_given(g->args, "--activation"))

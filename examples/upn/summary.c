@@ -289,6 +289,14 @@ void summary_print_trainer(FILE *out, json_t *settings)
     json_t *value;
     paragraph p = begin(out, "Trainer");
     json_object_foreach (settings, name, value) {
+        if (!json_is_number(value) && !json_is_array(value)) {
+            add(&p, ",",
+                json_sprintf("%s %s", name,
+                             json_is_string(value)  ? json_string_value(value)
+                             : json_is_false(value) ? "no"
+                                                    : "yes"));
+            continue;
+        }
         add(&p, ",",
             json_sprintf("%s %g", name,
                          json_is_array(value) ? number_at(value, 0) : json_number_value(value)));

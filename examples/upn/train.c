@@ -1,4 +1,6 @@
 /* upn train: one policy for a whole range of physics. */
+#include <string.h>
+
 #include "upn/commands.h"
 
 static void print_verdict(const task *t, const training_verdict *v, const char *path)
@@ -17,6 +19,16 @@ static void print_verdict(const task *t, const training_verdict *v, const char *
         printf("The setting to use: ");
         summary_print_point(&t->knobs, t->fitted->setting);
     }
+}
+
+static void print_levels(const training *result)
+{
+    const char *first = result->first_level.text, *trusted = result->trusted_level.text;
+    printf("The first %.0f%% were on a coarse model, with %s.\n",
+           100 * (double)result->stats.coarse_steps / (double)result->stats.steps, first);
+    if (strcmp(first, trusted) != 0)
+        printf("Its returns disagreed with the true model's, so training fell back to %s.\n",
+               *trusted ? trusted : "that");
 }
 
 void train_print(const task *t, const training *result, const char *path)
@@ -39,6 +51,8 @@ void train_print(const task *t, const training *result, const char *path)
     else
         printf("no episode has ended yet, so there is no return to report");
     printf(". Wrote %s\n", path);
+    if (stats->coarse_steps > 0)
+        print_levels(result);
     if (stats->diverged > 0)
         printf("The simulation diverged in %lld of %lld episodes, each counted as the worst "
                "possible.\n",
@@ -54,14 +68,25 @@ static json_t *verdict_json(const task *t, const training_verdict *v)
                      "error", v->error, "best", fitted_best_json(t->fitted, &t->knobs));
 }
 
+/* NULL if every step was on the true model. */
+static json_t *levels_json(const training *result)
+{
+    const char *trusted = result->trusted_level.text;
+    if (result->stats.coarse_steps == 0)
+        return NULL;
+    return json_pack("{sI ss ss?}", "steps", (json_int_t)result->stats.coarse_steps, "first",
+                     result->first_level.text, "trusted", *trusted ? trusted : NULL);
+}
+
 json_t *train_json(const training *result)
 {
     const upn_stats *stats = &result->stats;
-    return json_pack("{sI sI sf so sI sI sI}", "steps", (json_int_t)stats->simulated_steps,
+    return json_pack("{sI sI sf so sI sI sI so?}", "steps", (json_int_t)stats->simulated_steps,
                      "search_steps", (json_int_t)stats->search_steps, "seconds", result->seconds,
                      "return", stats->episodes > 0 ? json_real(stats->recent_return) : json_null(),
                      "episodes", (json_int_t)stats->episodes, "diverged",
-                     (json_int_t)stats->diverged, "resumed_at", (json_int_t)result->resumed_at);
+                     (json_int_t)stats->diverged, "resumed_at", (json_int_t)result->resumed_at,
+                     "coarse", levels_json(result));
 }
 
 void command_train(int argc, char **argv)

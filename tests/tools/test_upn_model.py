@@ -129,6 +129,13 @@ class Checking(ModelTest):
         self.fails(*TASK[:-2], "--param", "friction:stand=0.2:1",
                    saying="friction:stand changes nothing")
 
+    def test_a_vary_that_changes_nothing(self):
+        self.fails(*TASK[:-2], "--vary", "friction:stand=0.2:1",
+                   saying="--vary friction:stand changes nothing")
+        self.fails(*TASK[:-2], "--vary", "push:payload=0:1", saying="push:payload changes nothing")
+        self.run_tool("check", "--model", "arm.xml", "--episode-steps", 20, *TASK[:-2],
+                      "--vary", "gain:*=0.9:1.1", "--vary", "armature=plus 0:0")
+
     def test_a_range_that_diverges(self):
         self.fails(*TASK[:-2], "--param", "stiffness:elbow=0:1e5",
                    saying="diverges")
