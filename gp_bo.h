@@ -3265,10 +3265,11 @@ static double gpbo__multi_signal(const gpbo__multi_gp *b)
 #define GPBO__TREND_SD 2.0          // the prior on the change over all trials, in sds of the values
 #define GPBO__TREND_LEAST 0.3       // a change that is too small to matter, likewise
 
-/* The log of the Bayes factor that a trend must show. A rise needs more, since a search's own
-   progress on a rough function looks like one. */
-#define GPBO__FALL_EVIDENCE 3.5
-#define GPBO__RISE_EVIDENCE 7.0
+/* The log of the Bayes factor that a trend must show. Chance reaches a factor of 200 in at most one
+   search in 200, however often it is tested. A rise needs more, since a search's own progress on
+   a rough function looks like one. */
+#define GPBO__FALL_EVIDENCE 5.3
+#define GPBO__RISE_EVIDENCE 8.0
 
 // The columns of the GP that tests for a trend.
 enum {

@@ -6,9 +6,13 @@
 #include "pipeline/cells.h"
 #include "pipeline/checkpoint.h"
 
+#define FITTED_WORLDS 50 // are enough, since a fit's worlds are much alike
+
 bool prior_complete_size(prior_size *size, const task *t, fault *why)
 {
-    prior_size usual = t->game ? (prior_size){100, 50} : (prior_size){250, 100};
+    prior_size usual = t->game ? (prior_size){100, 50} : PRIOR_USUAL_SIZE;
+    if (t->fitted)
+        usual.worlds = FITTED_WORLDS;
     size->points = size->points ? size->points : usual.points;
     size->worlds = size->worlds ? size->worlds : usual.worlds;
     if (size->points * (size->worlds + TABLE_MAX_PARAMS) > TABLE_MAX_CELLS)
@@ -58,6 +62,10 @@ static bool draw(const task *t, uint64_t seed, table *y, double *thetas, double 
                           seed_for(seed, FOR_PRIOR_WORLDS, 0), physics, &error))
         return FAULT(why, "%s", error.message);
 
+    // The setting that a fit chose must be among them.
+    if (t->fitted)
+        task_usual_setting(t, y->settings);
+
     // What is played is the rounded setting, so the file is exact.
     round_all(y->settings, y->rows * y->dims);
     for (int n = 0; n < y->rows; n++)
@@ -74,7 +82,8 @@ static table_facts facts_of(agent a, const task *t, const upn_table *design)
         json_object_set_new(facts.ranges, t->knobs.names[d],
                             json_pack("[ff]", t->knobs.low[d], t->knobs.high[d]));
 
-    for (int e = 0; e < design->worlds && t->physics.count > 0; e++) {
+    // After a fit, an episode's seed picks its world, and the design's physics are not used.
+    for (int e = 0; e < design->worlds && t->physics.count > 0 && !t->fitted; e++) {
         double world[ENVS_MAX_PARAMS];
         ranges_from_unit(&t->physics, design->physics + e * t->physics.count, world);
         round_all(world, t->physics.count);

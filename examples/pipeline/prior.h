@@ -11,6 +11,10 @@ typedef struct {
     int points, worlds;
 } prior_size;
 
+/* The default for a robot. A larger table hardly helps a search, and neither does spending the same
+ * episodes on the better settings: the bad ones show where not to look. */
+#define PRIOR_USUAL_SIZE ((prior_size){150, 75})
+
 /* Gives a size that is still 0 its default, and fails if the table would be too large. */
 bool prior_complete_size(prior_size *size, const task *t, fault *why);
 

@@ -23,10 +23,10 @@ typedef struct {
 
 #define PRIOR_FLAGS(size)                                                                          \
     {"--points", "N",                                                                              \
-     "settings of the policy in the prior (default 250; in a game, a grid of 100)",                \
+     "settings of the policy in the prior (default 150; in a game, a grid of 100)",                \
      .integer = &(size)->points, .low = 1, .high = GPBO_MAX_ROWS},                                 \
     {"--worlds", "E",                                                                              \
-     "simulated worlds in the prior (default 100; in a game 50, or 9 for the paper's)",            \
+     "simulated worlds in the prior (default 75; fitted, 50; a game, 50 or the paper's 9)",       \
      .integer = &(size)->worlds, .low = 1, .high = GPBO_MAX_WORLDS}
 
 #define REALITY_FLAGS(f)                                                                           \

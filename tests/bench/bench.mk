@@ -3,7 +3,7 @@
 BENCH  := $(BUILD)/tests/bench
 PEERS  := $(abspath $(BUILD))/peers
 PYTHON := $(PEERS)/bin/python -B
-.PHONY: bench bench-mso bench-learning bench-search bench-calibration bench-thin bench-scale bench-peers peers \
+.PHONY: bench bench-mso bench-learning bench-search bench-table-size bench-machines bench-calibration bench-thin bench-scale bench-peers peers \
 	peers-gemm peers-ppo peers-dqn peers-gp peers-learning peers-quality ppo-driver
 
 bench: ## Training and the prior against a bare mj_step loop; GFLOP/s by kernel
@@ -23,7 +23,13 @@ bench-learning: tools ## Hopper's training return after 2e6 steps, on five seeds
 bench-search: $(BENCH)/tables ## The three searches on the Hopper and Cheetah tables
 	@$<
 
+bench-table-size: $(BENCH)/tables ## The searches with a table of the default size, and of 250 x 100
+	@$< sizes
+
 bench-calibration: $(BENCH)/calibration ## The search's sds and expected gains against the truth
+	@$<
+
+bench-machines: $(BENCH)/machines ## The search under a trend, and with several trials at once
 	@$<
 
 bench-thin: tools ## The search with tables of 3 to 10 worlds, beside none

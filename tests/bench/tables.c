@@ -2,8 +2,10 @@
  * figures.
  *
  *     make bench-search
- *     build/tests/bench/tables [SEEDS [FOLDER]] */
+ *     make bench-table-size
+ *     build/tests/bench/tables [sizes] [SEEDS [FOLDER]] */
 #include "common/method.h"
+#include "pipeline/prior.h"
 #include "support/numbers.h"
 
 #include <math.h>
@@ -19,6 +21,8 @@ typedef struct {
     double regret_share;            /* of each baseline's regret, that `worlds` may have */
     double none_after, paper_after; /* the jump starts of independent prototypes after 20 trials */
     table sim, real, fresh;
+    int trials;
+    prior_size size; /* of the part of `sim` that a search is given; all of it if 0 */
 } robot;
 
 typedef enum {
@@ -108,7 +112,7 @@ static void search_by_model(const robot *r, int world, const gpbo_config *config
     gpbo_search *search;
     gpbo_error error;
     require(gpbo_create(config, &search, &error) == GPBO_OK, error.message);
-    for (int k = 1; k <= TRIALS; k++) {
+    for (int k = 1; k <= r->trials; k++) {
         double params[GPBO_MAX_DIMS];
         gpbo_result best;
         require(gpbo_ask(search, params, &error) == GPBO_OK, error.message);
@@ -130,19 +134,33 @@ static void search_by_model(const robot *r, int world, const gpbo_config *config
     gpbo_destroy(search);
 }
 
-/* The prior that a contender is given. Free its returns. */
+/* The prior that a contender is given. A smaller one has rows and worlds drawn at random. */
 static table prior_for(const robot *r, contender who, uint64_t seed)
 {
-    table prior = r->sim;
-    int order[GPBO_MAX_ROWS] = {0};
-    shuffle(order, prior.rows, seed);
-    prior.returns = malloc(sizeof *prior.returns * prior.rows * prior.worlds);
-    require(prior.returns, "out of memory");
-    for (int i = 0; i < prior.rows; i++)
-        for (int e = 0; e < prior.worlds; e++)
-            prior.returns[i * prior.worlds + e] =
-                (who == NEGATED ? -1 : 1) * cell(&r->sim, who == PERMUTED ? order[i] : i, e);
-    return prior;
+    bool whole = r->size.points == 0;
+    table given = {.rows = whole ? r->sim.rows : r->size.points,
+                   .dims = r->sim.dims,
+                   .worlds = whole ? r->sim.worlds : r->size.worlds};
+    require(given.rows <= r->sim.rows && given.worlds <= r->sim.worlds &&
+                r->sim.worlds <= GPBO_MAX_WORLDS,
+            "a table is too small or too large");
+    int rows[GPBO_MAX_ROWS] = {0}, worlds[GPBO_MAX_WORLDS] = {0};
+    shuffle(rows, r->sim.rows, seed);
+    shuffle(worlds, r->sim.worlds, ~seed);
+    given.settings = malloc(sizeof *given.settings * given.rows * given.dims);
+    given.returns = malloc(sizeof *given.returns * given.rows * given.worlds);
+    require(given.settings && given.returns, "out of memory");
+
+    for (int i = 0; i < given.rows; i++) {
+        int row = whole ? i : rows[i];
+        memcpy(given.settings + i * given.dims, r->sim.settings + row * given.dims,
+               sizeof *given.settings * given.dims);
+        for (int e = 0; e < given.worlds; e++)
+            given.returns[i * given.worlds + e] =
+                (who == NEGATED ? -1 : 1) *
+                cell(&r->sim, who == PERMUTED ? rows[i] : row, whole ? e : worlds[e]);
+    }
+    return given;
 }
 
 static gpbo_constants learn_constants(const gpbo_config *config)
@@ -162,16 +180,16 @@ static void run_seed(const robot *r, contender who, int seed, double share, reco
     for (int k = 0; k < GPBO_MAX_DIMS; k++)
         high[k] = 1;
     gpbo_config config = gpbo_default_config(r->sim.dims, low, high);
-    config.candidates = r->sim.settings;
-    config.candidate_count = r->sim.rows;
+    config.candidates = r->real.settings;
+    config.candidate_count = r->real.rows;
 
-    table prior = prior_for(r, who, seed);
+    table given = prior_for(r, who, seed);
     gpbo_method method = who >= WORLDS  ? GPBO_METHOD_WORLDS
                          : who == PAPER ? GPBO_METHOD_PAPER
                                         : GPBO_METHOD_NONE;
     method_filter filter;
     fault why;
-    require(method_configure(&config, method, &prior, &filter, &why), why.message);
+    require(method_configure(&config, method, &given, &filter, &why), why.message);
     gpbo_constants constants = learn_constants(&config);
     config.table.constants = method == GPBO_METHOD_WORLDS ? &constants : NULL;
 
@@ -183,7 +201,7 @@ static void run_seed(const robot *r, contender who, int seed, double share, reco
             search_by_model(r, world, &config, share, out);
     }
     method_release(&filter);
-    free(prior.returns);
+    table_free(&given);
 }
 
 /* ---- Reporting ---- */
@@ -300,7 +318,7 @@ static table read_table(const char *folder, const char *name, const char *kind)
     return t;
 }
 
-static void benchmark(robot *r, const char *folder, int seeds)
+static void read_robot(robot *r, const char *folder)
 {
     r->sim = read_table(folder, r->name, "sim");
     r->real = read_table(folder, r->name, "real");
@@ -311,7 +329,20 @@ static void benchmark(robot *r, const char *folder, int seeds)
     require(r->sim.rows >= TRIALS && r->sim.rows <= GPBO_MAX_ROWS && r->real.worlds > 1 &&
                 r->real.worlds <= MAX_REAL_WORLDS,
             "a table is too small or too large");
+}
 
+static void free_robot(robot *r)
+{
+    table_free(&r->sim);
+    table_free(&r->real);
+    table_free(&r->fresh);
+}
+
+/* ---- The benchmarks ---- */
+
+static void compare_methods(robot *r, int seeds)
+{
+    r->trials = TRIALS;
     record *records = calloc(CONTENDERS, sizeof *records);
     require(records, "out of memory");
     for (int who = 0; who < CONTENDERS; who++) {
@@ -324,9 +355,46 @@ static void benchmark(robot *r, const char *folder, int seeds)
     print_targets(r, records);
     putchar('\n');
     free(records);
-    table_free(&r->sim);
-    table_free(&r->real);
-    table_free(&r->fresh);
+}
+
+/* A row of jump starts with r->size, as shares of those with the whole table, paired by world. */
+static void print_shares(const robot *r, contender who, const record *part, const record *whole)
+{
+    printf("| %s | %s | %d x %d | %.1f |", r->name, contender_names[who], r->size.points,
+           r->size.worlds, (double)r->sim.rows * r->sim.worlds / (r->size.points * r->size.worlds));
+    static const int after[] = {3, 5, 8};
+    for (int i = 0; i < COUNT(after); i++) {
+        const figure *full = &whole->jump_start[after[i]];
+        figure share = {{0}};
+        for (int w = 0; w < r->real.worlds; w++)
+            share.in_world[w] =
+                100 + 100 * (part->jump_start[after[i]].in_world[w] - full->in_world[w]) /
+                          mean_of(r, full);
+        print_cell(r, &share, 1);
+    }
+    putchar('\n');
+}
+
+/* The default table, and one with half its rows, against the whole. That is a single draw, which may
+ * be lucky, so nearly whole tables show what chance alone does. */
+static void compare_sizes(robot *r, int seeds)
+{
+    prior_size usual = PRIOR_USUAL_SIZE;
+    prior_size sizes[] = {
+        {0, 0}, {r->sim.rows - 10, r->sim.worlds - 5}, usual, {usual.points / 2, usual.worlds}};
+    r->trials = 8;
+    for (contender who = PAPER; who <= WORLDS; who++) {
+        record *records = calloc(COUNT(sizes), sizeof *records);
+        require(records, "out of memory");
+        for (int i = 0; i < COUNT(sizes); i++) {
+            r->size = sizes[i];
+            for (int seed = 0; seed < seeds; seed++)
+                run_seed(r, who, seed, 1.0 / seeds, &records[i]);
+            if (i > 0)
+                print_shares(r, who, &records[i], &records[0]);
+        }
+        free(records);
+    }
 }
 
 int main(int argc, char **argv)
@@ -334,10 +402,19 @@ int main(int argc, char **argv)
     robot robots[] = {
         {.name = "hopper", .regret_share = 1.0 / 2, .none_after = 1293, .paper_after = 1280},
         {.name = "cheetah", .regret_share = 2.0 / 3, .none_after = 2932, .paper_after = 2899}};
+    bool sizes = argc > 1 && strcmp(argv[1], "sizes") == 0;
+    argc -= sizes;
+    argv += sizes;
     long seeds = argc > 1 ? strtol(argv[1], NULL, 10) : 10;
-    require(seeds >= 1 && seeds <= 1000 && argc <= 3, "usage: tables [SEEDS [FOLDER]]");
+    require(seeds >= 1 && seeds <= 1000 && argc <= 3, "usage: tables [sizes] [SEEDS [FOLDER]]");
     printf("%ld seeds; ± is the standard error over the real worlds.\n\n", seeds);
-    for (size_t i = 0; i < sizeof robots / sizeof *robots; i++)
-        benchmark(&robots[i], argc > 2 ? argv[2] : "tests/bench/tables", (int)seeds);
+    if (sizes)
+        puts("| | Method | Table | Times cheaper | Jump start after 3, in % | 5 | 8 |\n"
+             "|---|---|---|---|---|---|---|");
+    for (robot *r = robots; r < robots + COUNT(robots); r++) {
+        read_robot(r, argc > 2 ? argv[2] : "tests/bench/tables");
+        (sizes ? compare_sizes : compare_methods)(r, (int)seeds);
+        free_robot(r);
+    }
     return 0;
 }

@@ -3,6 +3,7 @@
 import json
 import math
 import random
+import shutil
 import subprocess
 
 from gpbo_case import GpboTest
@@ -158,6 +159,16 @@ class Bench(GpboTest):
         self.run_tool("tell", "s", "--from", "t.csv")
         self.assertEqual([trial["trial"] for trial in self.trials()], [3, 2])
         self.assertEqual(self.run_json("ask", "s"), asked[0])
+
+    def test_the_sample_opens_and_carries_on(self):
+        sample = FIXTURES / "gpbo_v2_bench.study"
+        shutil.copy(sample, self.folder / "s")
+        self.assertEqual(self.trials()[2],
+                         {"trial": 5, "params": {"gain": 0.1, "taps": 4}, "value": 0.25})
+        self.assertEqual([t["trial"] for t in self.run_json("ask", "s", "--count", 2)], [3, 4])
+        self.tell(1, "--trial", 4)
+        self.run_tool("undo", "s")
+        self.assertEqual((self.folder / "s").read_bytes(), sample.read_bytes())
 
     def test_processes_at_once(self):
         def at_once(commands):
