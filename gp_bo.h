@@ -901,7 +901,7 @@ struct gpbo_search {
     // [trend] The change in value with each trial, its sd, and the mean of the trials' numbers.
     double trend, trend_sd, mean_time;
 
-    // [running] The points of trials that have not ended, [running][dims], while one more is chosen.
+    // [running] The points of trials under way, [running][dims], while one more is chosen.
     int running;
     double *running_points;
 
@@ -4780,9 +4780,9 @@ static void gpbo__set_reach(gpbo_search *s, int anchor)
 }
 
 /* ==== [whole] Parameters that are whole numbers ====
-   Models take them as real numbers, but a point is rounded before it is scored, so that the score is
-   that of the setting which would run. If every parameter is whole, the settings form a grid. None
-   of them is then tried twice, unless values are known to be noisy or no other is left. */
+   Models take them as real numbers, but a point is rounded before it is scored, so that the score
+   is that of the setting which would run. If every parameter is whole, the settings form a grid.
+   None of them is then tried twice, unless values are known to be noisy or no other is left. */
 
 #define GPBO__SMALL_GRID 1024 // up to this many settings, each one is scored
 
@@ -4827,7 +4827,7 @@ static void gpbo__grid_point(const gpbo_search *s, int i, double *point)
     }
 }
 
-// Whether a recent trial was told with an sd, or returned another value than its setting did before.
+// Whether a recent trial was told with an sd, or gave another value than its setting had.
 static int gpbo__is_known_noisy(const gpbo_search *s)
 {
     int first = s->count - gpbo__min_int(s->count, GPBO_MAX_MODELLED);

@@ -176,7 +176,8 @@ static json_t *pack_study(const study *s)
                      "candidates", s->candidates.rows,
                      "constants", pack_constants(&s->constants, s->dims),
                      "trials", trials,
-                     "pending", next_is_pending(s) ? pack_proposal(s->pending, s->dims) : json_null(),
+                     "pending", next_is_pending(s) ? pack_reals(s->pending->params, s->dims)
+                                                   : json_null(),
                      "table_goal", facts->goal ? goal_names[facts->goal - GOAL_HIGHEST] : NULL,
                      "physics", facts->physics,
                      "goal_confirmed", pack_flag(s->goal_confirmed),

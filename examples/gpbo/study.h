@@ -76,7 +76,7 @@ int study_next_number(const study *s);
 /* The trial told under that number, or NULL. */
 trial *study_find(const study *s, int number);
 
-/* Records a trial. It closes the pending one in `t->asked`, and takes its number, if there is one. */
+/* Records a trial. It closes any pending one in `t->asked`, and takes its number. */
 bool study_add(study *s, const trial *t, fault *why);
 
 /* Makes a trial pending. */
