@@ -6924,13 +6924,17 @@ static void envs__refuse_model(const char *field, char *complaint, envs_error *e
 static void envs__drop_shortcuts(envs__compile_job *job)
 {
 #if ENVS__SINCE(3, 11, 0)
-    // The layout of the inertia matrix depends on which bodies are simple, so compile again.
-    if (!job->spec)
+    // The layout of the inertia matrix depends on which bodies are simple, so if any but the world
+    // is, compile again.
+    int has_simple = 0;
+    for (int body = 1; body < job->model->nbody; body++)
+        has_simple |= job->model->body_simple[body];
+    if (has_simple && !job->spec)
         job->spec = mj_parseXML(job->name, &job->files, job->message, ENVS__MESSAGE_SIZE);
-    mjsElement *body = job->spec ? mjs_firstElement(job->spec, mjOBJ_BODY) : NULL;
+    mjsElement *body = has_simple && job->spec ? mjs_firstElement(job->spec, mjOBJ_BODY) : NULL;
     for (; body; body = mjs_nextElement(job->spec, body))
         mjs_asBody(body)->simple = 0;
-    if (!job->spec || !envs__recompile(job))
+    if (has_simple && (!job->spec || !envs__recompile(job)))
         return;
 #elif !ENVS__SINCE(3, 0, 0)
     // In MuJoCo 2 they are only flags.
@@ -6987,9 +6991,11 @@ static envs_status envs__load_model(envs_task *task, const char *xml, envs_error
         job->moves_centres |= envs__change_at(&task->config, i).kind == ENVS_COM;
 
     // Load one model at a time: MuJoCo's plugins and its memory of the last one are process-wide.
+    // That memory is larger than the model, and is not needed again.
     static char locked;
     envs__lock(&locked);
     int loaded = envs__guarded(envs__load, job, job->message) && job->model;
+    mj_freeLastXML();
     __atomic_clear(&locked, __ATOMIC_RELEASE);
 
     // Keep the model, with its time step shortened if the config asks, or else say what went wrong.
