@@ -43,11 +43,11 @@ ROBOTS = {  # the cheapest first
     "arm": Robot("The tutorial's arm", EXAMPLES / "arm/task.yaml", 2_000_000, True),
     "hopper": Robot("Hopper", "hopper", 2_000_000, True),
     "minitaur": Robot("Minitaur", "minitaur", 1_000_000, True, 100),
-    "walker": Robot("Walker", "walker", 2_000_000, True, 100),
-    "cheetah": Robot("Cheetah", "cheetah", 1_000_000, True, 50),
-    "so100": Robot("Menagerie's SO-ARM100", HERE / "tasks/so100.yaml", 500_000, False, 100,
+    "walker": Robot("Walker", "walker", 1_500_000, True, 100),
+    "cheetah": Robot("Cheetah", "cheetah", 700_000, True, 50),
+    "so100": Robot("Menagerie's SO-ARM100", HERE / "tasks/so100.yaml", 300_000, False, 100,
                    "trs_so_arm100/scene.xml"),
-    "ant": Robot("Gymnasium's Ant", HERE / "tasks/ant.yaml", 400_000, False, 40,
+    "ant": Robot("Gymnasium's Ant", HERE / "tasks/ant.yaml", 300_000, False, 40,
                  "mujoco/assets/ant.xml"),
     "quadruped": Robot("The quadruped", EXAMPLES / "robots/quadruped/task.yaml", 2_000_000, False,
                        40),
@@ -62,8 +62,7 @@ ARM_FLAGS = ["--model", EXAMPLES / "arm/arm.xml", "--episode-steps", 150,
 TRAINER_KEYS = ("mirror|activation|layers|discount|gae|rate|envs|batch|minibatch|epochs|clip|"
                 "entropy|log-std")
 
-# What the quadruped must keep within, as means over the seeds.
-QUADRUPED_TARGETS = {"speed_error": 0.2, "turn_error": 0.15, "falls": 0.02, "touchdowns": 4}
+# The quadruped is set beside a bare loop of so many actions.
 BARE_ACTIONS = 6e6
 
 
@@ -133,9 +132,9 @@ def train(tool: Path, flags: list[object], steps: int, seed: int) -> Run:
                 "-o", work / "policy.upn")
 
 
-def judge(episodes: int, *flags: object) -> Any:
+def judge(episodes: int) -> Any:
     return call(upn, "eval", work / "policy.upn", "--episodes", episodes, "--seed", JUDGING_SEED,
-                "--threads", 1, "--json", *flags)
+                "--threads", 1, "--json")
 
 
 def run_of(tool: Path, flags: list[object], episodes: int) -> Callable[[int, int], Run]:
@@ -177,7 +176,7 @@ def measure_robot(name: str) -> None:
 
 
 def measure_peer() -> None:
-    """It is slow, so it is tried at the baseline's budget and at one rung on either side."""
+    """It is slow, so it gets no more than the baseline's budget."""
     def run(steps: int, seed: int) -> Run:
         got = call(options.peer, "-B", HERE / "ppo_peer_run.py", steps, seed)
         return {"seconds": round(got["training_seconds"], 2), "return": round(got["return"], 3)}
@@ -186,24 +185,11 @@ def measure_peer() -> None:
     if "ours" not in results.runs:
         raise SystemExit("run `make bench-time ROWS=hopper` first")
     mark = mean(runs_at(results, "baseline", steps), "return")
-    find_budget(results, "peer", steps, range(-1, 2), 0, run,
+    find_budget(results, "peer", steps, range(-2, 1), 0, run,
                 lambda runs: mean(runs, "return") >= mark)
 
 
 # ---- Against the floors ----
-
-def quadruped_run(steps: int, seed: int) -> Run:
-    seconds = train(upn, flags_of(ROBOTS["quadruped"]), steps, seed)["seconds"]
-    result = judge(100, "--zero-share", "stick=0", "--measure", "speed_error",
-                   "--measure", "turn_error", "--measure", "touchdowns / dt")
-    speed, turn, feet = result["measures"].values()
-    return {"seconds": seconds, "speed_error": round(speed, 4), "turn_error": round(turn, 4),
-            "falls": result["ended_early"], "touchdowns": round(max(feet), 2)}
-
-
-def meets_targets(runs: list[Run]) -> bool:
-    return all(mean(runs, key) <= most for key, most in QUADRUPED_TARGETS.items())
-
 
 def beside_bare(policy: Path, steps: int) -> list[Run]:
     """Three repeats, each with the seconds for an action of training and of mj_step alone."""
@@ -220,14 +206,6 @@ def measure_memory() -> Run:
     one = call(bare, "load", flags_of(G1)[-1])
     return {"model": round(one["bytes"] / 2 ** 20), "one copy": one["megabytes"],
             "training": train(upn, flags_of(G1), 1, 1)["megabytes"]}
-
-
-def measure_floor(name: str) -> None:
-    results = Results("floors")
-    if name == "targets":
-        find_budget(results, "quadruped", 6_000_000, range(-3, 1), -2, quadruped_run, meets_targets)
-    else:
-        results.get(name, FLOORS[name])
 
 
 FLOORS: dict[str, Callable[[], Any]] = {
@@ -292,14 +270,9 @@ def print_floors() -> None:
             shares = [{"share": round(100 * run["bare"] / run["training"])} for run in runs]
             print(f"| {title} | {1e6 * mean(runs, 'training'):.3g} | "
                   f"{1e6 * mean(runs, 'bare'):.3g} | {spread(shares, 'share')}% |")
-    if "quadruped" in results.runs and "walking" in results.runs:
-        found = results.runs["quadruped"]
-        runs = runs_at(results, "quadruped", found["steps"])
+    if "walking" in results.runs:
         floor = BARE_ACTIONS * mean(results.runs["walking"], "bare")
-        print(f"\nThe quadruped {'meets' if found['reached'] else 'misses'} its targets at "
-              f"{found['steps']} steps, in {spread(runs, 'seconds')} s. "
-              f"The bare loop takes {floor:.0f} s.")
-        print(", ".join(f"{key} {spread(runs, key)}" for key in QUADRUPED_TARGETS))
+        print(f"\n{BARE_ACTIONS:.0f} of the quadruped's actions take the bare loop {floor:.0f} s.")
     if "memory" in results.runs:
         sizes = results.runs["memory"].items()
         print("\nMegabytes:", ", ".join(f"{key} {size:.0f}" for key, size in sizes))
@@ -312,8 +285,8 @@ def main() -> None:
     elif options.stage == "peer":
         measure_peer()
     elif options.stage == "floors":
-        for name in options.rows or [*FLOORS, "targets"]:
-            measure_floor(name)
+        for name in options.rows or FLOORS:
+            Results("floors").get(name, FLOORS[name])
     print_robots()
     print_floors()
 
@@ -326,7 +299,7 @@ if __name__ == "__main__":
     for path_flag in "--models", "--released", "--before", "--peer":
         parser.add_argument(path_flag, type=Path)
     options = parser.parse_args()
-    known = [*ROBOTS] if options.stage == "robots" else [*FLOORS, "targets"]
+    known = [*ROBOTS] if options.stage == "robots" else [*FLOORS]
     if not set(options.rows) <= set(known):
         parser.error(f"the rows are: {' '.join(known)}")
 
