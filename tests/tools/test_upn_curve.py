@@ -41,10 +41,11 @@ class Curves(ToolTest):
         self.run_tool(*train, "-o", "plain.upn", "--threads", 1)
         self.run_tool(*train, "-o", "whole.upn", "--curve", "whole.csv", "--threads", 2)
 
-        # Stop a run once its curve can be read. Then add what a kill leaves: rows past the checkpoint.
+        # Stop a run once its curve can be read. A kill would leave rows past the checkpoint.
         train += ["-o", "p.upn", "--curve", "c.csv", "--threads", 1]
+        self.write("c.csv", "")
         process = subprocess.Popen(self.command(*train), cwd=self.folder, stderr=subprocess.DEVNULL)
-        while process.poll() is None and not ((self.folder / "c.csv").exists() and len(self.rows("c.csv")) > 1):
+        while process.poll() is None and len(self.rows("c.csv")) < 2:
             time.sleep(0.002)
         process.send_signal(signal.SIGINT)
         self.assertNotEqual(process.wait(), 0)

@@ -62,11 +62,12 @@ class Pages(PlayTest):
         for policy, flags in ((hopper, []), (hopper, ["--real", "weak", "--at", "friction=0.3"]),
                               ("p.upn", ["--seed", 5, "--episode-steps", 200]),
                               ("p.upn", ["--truth", 0.9, "--command", "goal=1,2"])):
-            each = self.run_json("eval", policy, *flags, "--episodes", 2, "--each", "--json")["each"]
+            scores = self.run_json("eval", policy, *flags, "--episodes", 2, "--each", "--json")
+            second = scores["each"][1]
             data = self.page(policy, *flags, "--episode", 2)
             seconds, total = data["clips"][0][-1][:2]
-            self.assertAlmostEqual(total, each[1]["return"], delta=0.51 * 0.1 ** data["decimals"])
-            self.assertAlmostEqual(seconds, each[1]["steps"] * (0.008 if policy == hopper else 0.02))
+            self.assertAlmostEqual(total, second["return"], delta=0.51 * 0.1 ** data["decimals"])
+            self.assertAlmostEqual(seconds, second["steps"] * (0.008 if policy == hopper else 0.02))
         self.assertNotRegex(self.html, "src=|href=|http")
 
     def test_a_short_clip_still_has_the_whole_return(self):
@@ -98,7 +99,8 @@ class Pages(PlayTest):
         self.assertEqual(len(strokes), 4 + 9)
         centre = strokes[0][:3]
         self.assert_near([strokes[0][3 + i] - centre[i] for i in range(3)], [0, 0.4, 0])
-        angles = [math.atan2(y - centre[1], x - centre[0]) for x, y in (strokes[4][:2], strokes[9][3:5])]
+        angles = [math.atan2(y - centre[1], x - centre[0])
+                  for x, y in (strokes[4][:2], strokes[9][3:5])]
         self.assert_near(angles, [math.pi / 2, math.pi / 2 - 1.2], 0.01)
 
     def test_a_clip_stops_where_the_simulation_broke(self):
@@ -110,8 +112,8 @@ class Pages(PlayTest):
     def test_a_large_mesh_is_made_small_and_keeps_its_shape(self):
         def point(i, j):
             across, along = math.pi * i / 140, math.pi * j / 140
-            return [0.3 * math.sin(across) * math.cos(along), 0.3 * math.sin(across) * math.sin(along),
-                    0.3 * math.cos(across)]
+            out = 0.3 * math.sin(across)
+            return [out * math.cos(along), out * math.sin(along), 0.3 * math.cos(across)]
         faces = [struct.pack("<12x9f2x", *point(i, j), *point(*second), *point(*third))
                  for i in range(140) for j in range(280)
                  for second, third in (((i + 1, j), (i + 1, j + 1)), ((i + 1, j + 1), (i, j + 1)))]
@@ -132,6 +134,18 @@ class Pages(PlayTest):
             radius = math.hypot(*vertices[i:i + 3]) * data["radius"] / data["parts"]
             self.assertAlmostEqual(radius, 0.3, delta=0.003)
 
+    def test_a_height_field_becomes_a_mesh(self):
+        self.write("hill.bin", struct.pack("<2i6f", 2, 3, 0, 0, 0, 0, 0, 1))
+        self.write("puck.xml", PUCK.format(
+            assets='<asset><hfield name="h" file="hill.bin" size="2 1 0.1 1"/></asset>',
+            geoms="").replace('type="plane" size="0 0 1"', 'type="hfield" hfield="h"'))
+        self.run_tool("train", "--model", "puck.xml", *TASK, *PLACE, "--steps", 1, "-o", "p.upn")
+        data = self.page("p.upn")
+        field = data["meshes"][data["shapes"][0]["mesh"]]
+        self.assertEqual(len(field["faces"]), 4 * 3)
+        corner = [x * data["radius"] / data["parts"] for x in field["vertices"][-3:]]
+        self.assert_near(corner, [2, 1, 0.1])
+
     def test_a_name_stays_text(self):
         shutil.copy(TRAINED / "hopper2.upn", self.folder / "<i>'.upn")
         self.page("<i>'.upn", "--seconds", 0.1)
@@ -150,7 +164,8 @@ class Pages(PlayTest):
                               (["-o", "notes.html"], "would replace"),
                               (["-o", "holiday.mp4"], "would replace"),
                               (["-o", "a.mp4", "--size", "65x48"], "even"),
-                              (["--size", "640"], "as in 640x360"), (["--size", "9000x20"], "4096"),
+                              (["--size", "640"], "as in 640x360"),
+                              (["--size", "9000x20"], "4096"),
                               (["--seconds", 1], "is for a file"),
                               (["-o", "a.html", "--at", "friction=9"], "outside the policy's range"),
                               (["-o", "a.html", "--goal", "x"], "--goal must be a place"),
@@ -206,7 +221,7 @@ class Videos(GraphicsTest):
 
             # The camera follows the puck, and that place is to the right of it, and lower.
             self.assert_near(self.middle_of("r", pictures[-1]), [96, 72], 8)
-            x, y = self.middle_of("g", [row[:130].replace("g", ".") + row[130:] for row in pictures[-1]])
+            x, y = self.middle_of("g", ["." * 130 + row[130:] for row in pictures[-1]])
             self.assertTrue(x > 140 and y > 90, (x, y))
 
         # It may replace its own video, but only with a whole one.
@@ -236,7 +251,8 @@ class Window(GraphicsTest):
 
     def test_keys_steer_and_the_mouse_pushes(self):
         self.refused("play", "p.upn", status=1, saying="no display", env=self.env)
-        screen = self.start("Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "256x256x24")
+        screen = self.start("Xvfb", "-displayfd", "1", "-nolisten", "tcp",
+                            "-screen", "0", "256x256x24")
         self.env["DISPLAY"] = ":" + screen.stdout.readline().strip()
         player = self.start(*self.command("play", "p.upn", "--size", "256x256"))
 
@@ -255,7 +271,7 @@ class Window(GraphicsTest):
         grab = ["-f", "x11grab", "-draw_mouse", "0", "-video_size", "256x256", "-i",
                 self.env["DISPLAY"], "-frames:v", "1"]
         pictures = (self.decode(*grab, width=256, height=256, env=self.env)[0] for _ in range(30))
-        self.assertTrue(any(abs(self.middle_of("r", picture)[0] - 188) < 15 for picture in pictures))
+        self.assertTrue(any(abs(self.middle_of("r", seen)[0] - 188) < 15 for seen in pictures))
 
         self.send("key Escape")
         self.assertEqual(player.wait(120), 0)
