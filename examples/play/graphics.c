@@ -13,9 +13,6 @@ static bool keep_address(void *address, void *function)
     return address != NULL;
 }
 
-#define FIND(library, prefix, table, name)                                                         \
-    keep_address(dlsym(library, prefix #name), &(table)->name)
-
 // Each of our two libraries can find OpenGL's own functions.
 static bool is_software(void *(*find)(const char *name))
 {
@@ -36,7 +33,7 @@ static bool load_glfw(graphics *g)
     void *library = dlopen("libglfw.so.3", RTLD_NOW);
     if (!library)
         library = dlopen("libglfw.3.dylib", RTLD_NOW);
-#define GLFW(name) FIND(library, "glfw", g, name)
+#define GLFW(name) keep_address(dlsym(library, "glfw" #name), &g->name)
     return library && GLFW(Init) && GLFW(GetError) && GLFW(WindowHint) && GLFW(CreateWindow) &&
            GLFW(DestroyWindow) && GLFW(MakeContextCurrent) && GLFW(GetProcAddress) &&
            GLFW(SwapBuffers) && GLFW(WaitEventsTimeout) && GLFW(WindowShouldClose) &&
@@ -121,9 +118,9 @@ static bool load_egl(egl *e)
 {
     void *library = dlopen("libEGL.so.1", RTLD_NOW);
 #define EGL(name) keep_address(e->GetProcAddress("egl" #name), &e->name)
-    return library && FIND(library, "egl", e, GetProcAddress) && EGL(QueryDevicesEXT) &&
-           EGL(GetPlatformDisplayEXT) && EGL(Initialize) && EGL(BindAPI) && EGL(ChooseConfig) &&
-           EGL(CreateContext) && EGL(MakeCurrent);
+    return library && keep_address(dlsym(library, "eglGetProcAddress"), &e->GetProcAddress) &&
+           EGL(QueryDevicesEXT) && EGL(GetPlatformDisplayEXT) && EGL(Initialize) && EGL(BindAPI) &&
+           EGL(ChooseConfig) && EGL(CreateContext) && EGL(MakeCurrent);
 }
 
 // The context has no surface, since MuJoCo makes a buffer of its own.

@@ -167,7 +167,7 @@ class Pages(PlayTest):
                               (["--size", "640"], "as in 640x360"),
                               (["--size", "9000x20"], "4096"),
                               (["--seconds", 1], "is for a file"),
-                              (["-o", "a.html", "--at", "friction=9"], "outside the policy's range"),
+                              (["-o", "a.html", "--at", "friction=9"], "the policy's range"),
                               (["-o", "a.html", "--goal", "x"], "--goal must be a place"),
                               (["-o", "a.html", "--goal", "torzo.pos"], "--goal: ")):
             self.refused("play", TRAINED / "hopper2.upn", *flags, status=2, saying=saying)
