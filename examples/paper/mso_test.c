@@ -78,7 +78,7 @@ static void adapt(const test *t, test_system *robot, mso_adaptation how, uint64_
         note_score(out, how, j, found.stages[j].fresh);
     if (how != ADAPT_WIDE)
         memcpy(out->setting, found.stages[MSO_LAST].best.params, sizeof out->setting);
-    free(found.trials);
+    search_result_free(&found);
 }
 
 static void test_draw(void *context, int draw, void *result)

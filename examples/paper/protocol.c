@@ -106,7 +106,7 @@ void protocol_search(const search_plan *p, test_system *s, search_seeds seeds, b
             returns[i] = results[i].total_reward;
         record_append(result, "trials", returns, TRIALS);
     }
-    free(found.trials);
+    search_result_free(&found);
 }
 
 void protocol_trace(const record *r, int searches, search_kind kind, search_curve *curve,

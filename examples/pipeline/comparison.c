@@ -33,7 +33,7 @@ static bool add_method(comparison *c, test_system *s, const table *returns, uint
             m->jump_starts[k * c->stages + i] = search_jump_start(&result.stages[i]);
         if (k == 0)
             c->found = result.stages[c->stages - 1];
-        free(result.trials);
+        search_result_free(&result);
         progress_update(bar, bar->done + 1, m->name);
     }
     search_plan_free(&plan);
@@ -50,6 +50,23 @@ static bool add_reference(comparison *c, test_system *s, const char *name, const
     return true;
 }
 
+/* The other methods need no fit, so a robot that cannot be fitted costs only a note. */
+static void add_logged_trial(comparison *c, test_system *s, const table *returns, uint64_t seed)
+{
+    search_plan plan;
+    fault why;
+    c->logged_trace = (trace){"the first trial", .log = &c->logged.log};
+    bool ok = search_plan_make(&plan, s->task, SEARCH_FIT, returns, 1, &why) &&
+              search_run(&plan, s, (search_seeds){seed, seed, 0}, &c->logged, &why) &&
+              (!c->logged.fit || trace_predict(&c->logged_trace, c->logged.fit, &why));
+    search_plan_free(&plan);
+    if (ok)
+        return;
+    host_note(s->host, "`fit` is left out: %s", why.message);
+    search_result_free(&c->logged);
+    c->logged = (search_result){0};
+}
+
 bool comparison_run(comparison *c, test_system *s, const table *returns, int searches, int trials,
                     uint64_t seed, fault *why)
 {
@@ -62,6 +79,9 @@ bool comparison_run(comparison *c, test_system *s, const table *returns, int sea
     progress bar = progress_start(s->host, "searching", 0, METHODS * searches);
     while (ok && c->method_count < METHODS)
         ok = add_method(c, s, returns, seed, &bar, why);
+
+    if (ok && !s->task->game)
+        add_logged_trial(c, s, returns, seed);
 
     // What one gets with no search. A learned latent has no true value.
     double truth[ENVS_MAX_PARAMS], middle[ENVS_MAX_PARAMS];
@@ -80,6 +100,8 @@ void comparison_free(comparison *c)
         free(c->methods[m].returns);
         free(c->methods[m].jump_starts);
     }
+    search_result_free(&c->logged);
+    trace_free(&c->logged_trace);
 }
 
 spread comparison_jump_start(const comparison *c, int method, int stage)

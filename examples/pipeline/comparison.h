@@ -1,9 +1,11 @@
-/* The three methods side by side, on the same system, seeds and budget. */
+/* The three methods on scores side by side, on the same system, seeds and budget; and beside them,
+ * what `fit` makes of one trial. */
 #ifndef PIPELINE_COMPARISON_H
 #define PIPELINE_COMPARISON_H
 
 #include "common/spread.h"
 #include "pipeline/search.h"
+#include "pipeline/trace.h"
 
 #define METHODS (GPBO_METHOD_WORLDS + 1)
 
@@ -29,6 +31,10 @@ typedef struct {
     compared_method methods[METHODS];
     compared_reference references[2];
     search_stage found; /* where the first search by `worlds` ended */
+
+    /* One logged trial, from the first search's start. It has no `fit` in a game, or if none can be made. */
+    search_result logged;
+    trace logged_trace;
 } comparison;
 
 /* The system must be a real one. Free the result even after a failure. */

@@ -29,7 +29,9 @@ struct rehearsal {
     upn_rng rng;
     int rounds; // played, kept or not
 
-    // The episodes that are kept. A value is a return, less the luck of its round's world.
+    double typical, reach; // the first round's median return, and how far above that its best was
+
+    // The episodes that are kept. A value is a softened return, less the luck of its round's world.
     int count;
     double thetas[KEPT * ENVS_MAX_PARAMS], values[KEPT];
     double luck_squares; // the sum, over the rounds, of that luck squared
@@ -85,11 +87,41 @@ static bool play(const rehearsal *r, test_system *s, const double *thetas, int s
     // One world in which every setting diverges favours none. But a race needs a winner.
     double least = 0;
     for (int i = 0; i < r->count; i++)
-        least = fmin(least, r->values[i]);
+        least = fmin(least, rehearsal_harden(r, r->values[i]));
     for (int i = 0; i < cells; i++)
         returns[i] = least;
     return worlds == 1 || FAULT(why, "the simulation diverges at every setting in the fitted "
                                      "worlds; a shorter time step may help");
+}
+
+/* ---- Softening ---- */
+
+static int by_value(const void *first, const void *second)
+{
+    double a = *(const double *)first, b = *(const double *)second;
+    return (a > b) - (a < b);
+}
+
+static void find_typical(rehearsal *r, const double *returns)
+{
+    double sorted[ROUND];
+    memcpy(sorted, returns, sizeof sorted);
+    qsort(sorted, ROUND, sizeof *sorted, by_value);
+    r->typical = sorted[ROUND / 2];
+    r->reach = sorted[ROUND - 1] - r->typical;
+}
+
+double rehearsal_soften(const rehearsal *r, double value)
+{
+    double below = r->typical - value;
+    return below > 0 && r->reach > 0 ? r->typical - r->reach * log1p(below / r->reach) : value;
+}
+
+double rehearsal_harden(const rehearsal *r, double softened)
+{
+    double below = r->typical - softened;
+    return below > 0 && r->reach > 0 ? r->typical - r->reach * expm1(fmin(below / r->reach, 50))
+                                     : softened;
 }
 
 /* ---- The GP ---- */
@@ -237,6 +269,10 @@ bool rehearsal_play(rehearsal *r, test_system *simulation, const double *guess, 
             return false;
 
         // Learn from them.
+        if (r->rounds == 0)
+            find_typical(r, returns);
+        for (int i = 0; i < ROUND; i++)
+            returns[i] = rehearsal_soften(r, returns[i]);
         keep_round(r, thetas, returns);
         if (r->rounds >= OPENING_ROUNDS && !smooth(r, r->rounds % OPENING_ROUNDS == 0, why))
             return false;
@@ -282,7 +318,8 @@ bool rehearsal_choose(const rehearsal *r, test_system *simulation, double *setti
     runner runners[FINALISTS];
     find_favourites(r, favourites);
     for (int k = 0; k < FINALISTS; k++)
-        runners[k] = (runner){favourites[k], 0, GP_WORTH * r->smoothed[favourites[k]]};
+        runners[k] =
+            (runner){favourites[k], 0, GP_WORTH * rehearsal_harden(r, r->smoothed[favourites[k]])};
     if (!race(r, simulation, runners, FINALISTS, HEAT_WORLDS, why) ||
         !race(r, simulation, runners, 3, FINAL_WORLDS, why))
         return false;

@@ -28,8 +28,13 @@ bool rehearsal_play(rehearsal *r, test_system *simulation, const double *guess, 
 bool rehearsal_choose(const rehearsal *r, test_system *simulation, double *setting,
                       double *expected, fault *why);
 
+/* A few disasters would flatten all that a model learns of the good settings. So a return below
+ * those of a typical random setting is drawn in, by a logarithm. The second call undoes that. */
+double rehearsal_soften(const rehearsal *r, double value);
+double rehearsal_harden(const rehearsal *r, double softened);
+
 /* What it has learned, as the table of a search by `worlds`. `gap` is as in gpbo_constants. The
- * table points into the rehearsal. */
+ * table is of softened returns, and points into the rehearsal. */
 gpbo_table rehearsal_table(rehearsal *r, double gap);
 
 #endif

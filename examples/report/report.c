@@ -277,6 +277,12 @@ static void write_jump_starts(FILE *out, const comparison *search)
                     search->stage_trials[k] == 1 ? "" : "s");
     for (int m = 0; m < search->method_count; m++)
         write_method_row(out, search, m);
+    if (search->logged.fit) {
+        double value = search_jump_start(search->logged.stages);
+        fputs("<tr><td>fit <span class='note'>one search, of one logged trial</span>", out);
+        for (int k = 0; k < search->stages; k++)
+            write_jump_start(out, spread_of(&value, 1, 1));
+    }
     for (int r = 0; r < search->reference_count; r++) {
         double value = search->references[r].jump_start;
         page_printf(out, "<tr><td>%s <span class='note'>no search</span>",
@@ -468,6 +474,8 @@ int report_write(FILE *out, const report *run)
     if (has_search(&run->search) && write_search(out, &run->search))
         return -1;
     reasons_write(out, run->reasons);
+    if (run->fit.trace_count > 0)
+        fit_section_write(out, &run->fit);
 
     if (run->training.at || run->dim > 0)
         fputs("<h2>The policy and its worlds</h2>\n", out);

@@ -11,6 +11,7 @@
 
 #include "pipeline/comparison.h"
 #include "report/animation.h"
+#include "report/fit_page.h"
 
 typedef struct {
     const char *name;
@@ -43,6 +44,7 @@ typedef struct {
     comparison search;            /* its first reference is also drawn on the chart */
     animation_clip before, after; /* in the real world; one with no title is left out */
     json_t *reasons; /* for the setting that was found, as breakdown_json gives them; or NULL */
+    fit_report fit;  /* of the search's logged trial; left out if it has no trace */
 } report;
 
 /* Returns 0, or -1 with errno set if memory ran out or a write failed. */

@@ -12,6 +12,7 @@ void command_run(int argc, char **argv);
 void command_train(int argc, char **argv);
 void command_prior(int argc, char **argv);
 void command_search(int argc, char **argv);
+void command_fit(int argc, char **argv);
 void command_eval(int argc, char **argv);
 void command_play(int argc, char **argv);
 void command_report(int argc, char **argv);

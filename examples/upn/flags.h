@@ -34,8 +34,9 @@ typedef struct {
      "the real physics, each from 0 to 1 in its range (a robot's default is the paper's)",         \
      .text = &(f)->truth},                                                                         \
     {"--real", "EFFECT|KIND:NAME=V,..",                                                            \
-     "what simulation lacks: damped, weak, heavy, springy, sticky, none; for the\n"                \
-     "Minitaur training, extended, slope, weak; or changes, as in --set",                  \
+     "what simulation lacks: damped, weak, heavy, springy, sticky, none; what no fit can\n"        \
+     "express: backlash, soft, drag, short, cogging, fading, bent; for the Minitaur\n"             \
+     "training, extended, slope, weak; or changes, as in --set",                                   \
      .text = &(f)->effect}
 // clang-format on
 

@@ -33,6 +33,12 @@ static const cli_command commands[] = {
      "Given a table and no --method, it searches by `worlds` and also shows how the other two\n"
      "methods fare with the same trials and seed.\n\n"
      "  upn search hopper.upn --prior hopper.csv --trials 5"},
+    {"fit", command_fit, "Fit the simulator to a real trial's log, and find the setting to use.",
+     "FITTED.upn is the same policy in the fitted worlds: `prior`, `eval`, `play`, `train --from`\n"
+     "and a second `fit` work in those. `upn eval POLICY --log FILE` shows what a log looks like.\n"
+     "The flags of a task, from --task to --history, are for fitting with no policy.\n\n"
+     "  upn fit robot.upn trial1.csv -o fitted.upn\n"
+     "  upn fit task.yaml run1.csv --judge run2.csv run3.csv"},
     {"eval", command_eval, "Measure a policy's mean return, or its AUCCESS in a game.",
      "Each episode has new simulated physics. With any of --truth, --real and --at, all run in "
      "the\n"

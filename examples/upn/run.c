@@ -47,6 +47,16 @@ static void train_in_folder(const task *t, long long steps, const char *path, bo
     OR_EXIT(agent_save(out->agent, path, &program, &why));
 }
 
+static void print_lone_figure(const char *name, double jump_start, int decimals)
+{
+    int width = decimals ? 9 + decimals : 8;
+    printf("\n  %-20s", name);
+    if (number_is_finite(jump_start))
+        printf("%*.*f", width, decimals, jump_start);
+    else
+        printf("%*s", width, "crashed");
+}
+
 static void print_comparison(const comparison *c, int decimals)
 {
     printf("\nJump start in the real world: mean (sd) over %d searches\n%-22s", c->searches, "");
@@ -62,14 +72,10 @@ static void print_comparison(const comparison *c, int decimals)
             printf(" %*s", 13 + 2 * decimals, cell);
         }
     }
-    for (int i = 0; i < c->reference_count; i++) {
-        int width = decimals ? 9 + decimals : 8;
-        printf("\n  %-20s", c->references[i].name);
-        if (number_is_finite(c->references[i].jump_start))
-            printf("%*.*f", width, decimals, c->references[i].jump_start);
-        else
-            printf("%*s", width, "crashed");
-    }
+    if (c->logged.fit)
+        print_lone_figure("fit, after 1 trial", search_jump_start(c->logged.stages), decimals);
+    for (int i = 0; i < c->reference_count; i++)
+        print_lone_figure(c->references[i].name, c->references[i].jump_start, decimals);
     puts("\n");
 
     for (int m = 0; m < c->method_count; m++)
@@ -93,7 +99,9 @@ static json_t *comparison_json(const comparison *c)
         }
         json_object_set_new(methods, c->methods[m].name, stages);
     }
-    return json_pack("{si so so? so}", "searches", c->searches, "methods", methods, "at_truth",
+    return json_pack("{si so so? so? so}", "searches", c->searches, "methods", methods, "fit",
+                     c->logged.fit ? cli_json_real(search_jump_start(c->logged.stages)) : NULL,
+                     "at_truth",
                      c->reference_count > 1 ? cli_json_real(c->references[0].jump_start) : NULL,
                      "at_middle", cli_json_real(c->references[c->reference_count - 1].jump_start));
 }

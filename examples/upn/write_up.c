@@ -34,6 +34,10 @@ static void show_search(report *page, test_system *s, const comparison *searched
         snprintf(after, sizeof after, "as found by worlds in %d trials", searched->trials);
         page->reasons = explain(s, searched->found.best.params, seed);
     }
+    if (searched->logged.fit)
+        page->fit = (fit_report){
+            page->environment, envs_fit_get(searched->logged.fit),   &searched->logged_trace, 1,
+            &s->task->knobs,   searched->logged.stages->best.params, s->real->physical};
     page->search = *searched;
     page->before = film(s, middle, seed, "Before the search", "the middle of each range");
     page->after = film(s, searched->found.best.params, seed, "After the search", after);

@@ -66,7 +66,7 @@ static void every_search_pays_for_its_trials_and_recommends_a_sound_one(void **s
         assert_true(found.stages[1].has_best && found.stages[1].best.params[0] <= cliff);
         assert_near(search_jump_start(&found.stages[1]), at_random ? best : 100,
                     at_random ? 0 : 0.25);
-        free(found.trials);
+        search_result_free(&found);
     }
     (void)state;
 }
@@ -81,7 +81,7 @@ static void with_only_crashes_there_is_no_recommendation(void **state)
         assert_false(found.stages[1].has_best);
         assert_true(isnan(search_jump_start(&found.stages[1])));
         assert_near(found.stages[1].best.params[0], 7, 0);
-        free(found.trials);
+        search_result_free(&found);
     }
     (void)state;
 }
@@ -95,7 +95,7 @@ static void a_fault_of_the_system_ends_the_search(void **state)
     assert_string_equal(why.message, "the cable came loose");
     assert_int_equal(trials_made, 3);
     failing_trial = 0;
-    free(found.trials);
+    search_result_free(&found);
     (void)state;
 }
 
