@@ -33,7 +33,7 @@ STAGES  := $(BUILD)/libpipeline.a
 objects  = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)/*.c))
 macro    = -D$(shell echo $(1) | tr a-z A-Z)_IMPLEMENTATION
 
-.PHONY: all tools mujoco demo paper-locomotion paper-bandits paper-mso clean help FORCE
+.PHONY: all tools mujoco demo paper-locomotion paper-bandits paper-mso paper-logged clean help FORCE
 .DELETE_ON_ERROR:
 
 all: ## Build build/upn, build/gpbo and build/paper
@@ -69,6 +69,11 @@ paper-mso: ## Paper 2's study of the Minitaur; DIR, STEPS and QUICK as above
 	@.ci/install tools
 	@+$(AGAIN) tools
 	@$(BUILD)/paper mso $(DIR) $(if $(QUICK),--quick) $(STEPS:%=--steps %) -o $(BUILD)/mso.html
+
+paper-logged: ## What one logged trial gives with `fit`; DIR=new runs it afresh, in an hour of one core
+	@.ci/install tools
+	@+$(AGAIN) tools
+	@$(BUILD)/paper logged $(DIR)/logged
 
 clean: ## Remove build/
 	$(RM) -r $(BUILD)

@@ -1,6 +1,7 @@
 /* paper: the papers' experiments, run again. */
 #include "paper/bandits.h"
 #include "paper/locomotion.h"
+#include "paper/logged.h"
 #include "paper/mso.h"
 
 static const cli_command commands[] = {
@@ -16,6 +17,11 @@ static const cli_command commands[] = {
      "files\n"
      "are in DIR/mso, and the best is copied to DIR/minitaur.upn and DIR/minitaur.csv.\n\n"
      "  paper mso examples/trained -o mso.html"},
+    {"logged", command_logged, "What logged trials give with `fit`, beside searches on scores.",
+     "It prints its tables in Markdown, and carries on as `locomotion` does. It takes the cases "
+     "in\n"
+     "turn, so a run that is cut short has as many of each row.\n\n"
+     "  paper logged examples/trained/logged"},
     {0},
 };
 

@@ -20,16 +20,23 @@ static void load(record *r)
                  format > FORMAT ? "is from a newer version" : "is not the record of a study");
 }
 
-record_path record_prepare(const char *folder, const char *page, const char *usual)
+void record_prepare_folder(const char *folder)
 {
     if (program.workers.ranks > 1)
         cli_misuse("a study is one process; to share it out, give each process an --only");
-    if (!*folder || strlen(folder) > PATH_MAX - 128 || (page && strlen(page) >= PATH_MAX))
-        cli_misuse("the folder's name is empty, or a name is too long");
+    if (!*folder || strlen(folder) > PATH_MAX - 128)
+        cli_misuse("the folder's name is empty or too long");
+    OR_EXIT(file_make_folder(folder, &why));
+}
+
+record_path record_prepare(const char *folder, const char *page, const char *usual)
+{
+    if (page && strlen(page) >= PATH_MAX)
+        cli_misuse("the page's name is too long");
+    record_prepare_folder(folder);
     record_path path;
     snprintf(path.text, sizeof path.text, "%s%s%s", page ? page : folder, page ? "" : "/",
              page ? "" : usual);
-    OR_EXIT(file_make_folder(folder, &why));
     output_require(path.text, OUTPUT_PAGE);
     return path;
 }

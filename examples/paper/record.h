@@ -20,7 +20,9 @@ typedef struct {
     char text[PATH_MAX];
 } record_path;
 
-/* Makes a study's folder. Returns where its figures go: to `page`, or else to `usual` in there. */
+/* Both make a study's folder. The second returns where its figures go: to `page`, or else to
+ * `usual` in there. */
+void record_prepare_folder(const char *folder);
 record_path record_prepare(const char *folder, const char *page, const char *usual);
 
 /* Opens FOLDER/NAME.json, or starts it. It is refused unless it was made under this `plan`, which
