@@ -5021,17 +5021,19 @@ static int upn__returns_agree(const upn_ppo *ppo, const upn_result *played, int 
         gap_variance += pow(own_gap - gap, 2) / (count - 1);
     }
 
-    // A gap matters if it is over a tenth of what has been gained since the first episodes, or of the
-    // return if that is less; and over a quarter of the spread between episodes.
+    // A gap matters if it is over a quarter of the spread between episodes, and over a share of what
+    // has been gained since the first ones, or of the return if that is less. That share is smaller
+    // where the coarse model pays more, which is the sign of an exploit.
     const upn__tally *first = ppo->machinery->checkpoint->curve,
                      *end = first + UPN_CURVE_POINTS - 1;
     while (first < end && first->episodes == 0)
         first++;
     double gained = mean - first->total_reward / UPN__MAX(first->episodes, 1);
-    double matters = UPN__MAX(UPN__MIN(fabs(gained), fabs(mean)) / 10, sqrt(variance) / 4);
+    double matters =
+        UPN__MAX(UPN__MIN(fabs(gained), fabs(mean)) / (gap > 0 ? 20 : 10), sqrt(variance) / 4);
 
-    // and it must pass that by more than its standard error
-    return fabs(gap) <= matters + sqrt(gap_variance / count);
+    // and it must pass that by two standard errors
+    return fabs(gap) <= matters + 2 * sqrt(gap_variance / count);
 }
 
 /* Goes down from the trusted level to the first that agrees with the true model. */
