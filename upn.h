@@ -530,8 +530,8 @@ struct upn_ppo_config {
        this run's. If both have ranges, the names must agree, but the ends may differ. */
     const upn_policy *from;
 
-    upn_activation activation; /* of both nets */
-    upn_mirror mirror;         /* it is copied; `from` must have been trained with the same */
+    upn_activation activation, critic_activation; /* of the actor, and of the critic */
+    upn_mirror mirror; /* it is copied; `from` must have been trained with the same */
 
     /* Each element of theta is drawn evenly from within `theta_spread` of its centre, and held to
        [0, 1]. The centre, [theta_dim], is copied. With NULL and 0, theta covers its whole range. */
@@ -3646,6 +3646,10 @@ UPN_API upn_ppo_config upn_ppo_config_for(const simprior_env *env, double contro
     config.gamma = 1 - 1 / steps;
     config.lambda = 1 - 5 / steps;
 
+    // ELU does not flatten out as tanh does, and brings an actor to precision in far fewer steps. A
+    // critic with it can stall a task that needs exploring, such as swinging up a pole.
+    config.activation = UPN_ELU;
+
     // the noise has about the same length, however many actions share it
     config.initial_log_std = UPN__MIN(log(0.75 / sqrt(actions)), -1);
 
@@ -3658,6 +3662,7 @@ UPN_API upn_ppo_config upn_ppo_config_for(const simprior_env *env, double contro
         config.minibatch = 256;
         config.learning_rate = 6e-4;
         config.entropy_weight = 0.002;
+        config.critic_activation = UPN_ELU;
     }
     return config;
 }
@@ -3784,7 +3789,7 @@ static upn_policy upn__shape_for(const upn_ppo_config *config, const simprior_en
     return shape;
 }
 
-/* Checks what more the critic is to see, beside the actor's inputs. */
+/* Checks the critic's activation, and what it is to see beside the actor's inputs. */
 static upn_status upn__check_critic(const upn_ppo_config *config, const simprior_env *env,
                                     const upn_policy *shape, upn_error *error)
 {
@@ -3792,6 +3797,8 @@ static upn_status upn__check_critic(const upn_ppo_config *config, const simprior
     UPN__REQUIRE_COUNT(config->coarse_levels, "coarse_levels", 0, 1000);
     UPN__REQUIRE(!config->coarse_levels || config->coarsen, "coarsen",
                  "is needed by coarse_levels");
+    UPN__REQUIRE((unsigned)config->critic_activation <= UPN_SWISH, "critic_activation",
+                 "is not a upn_activation");
     UPN__REQUIRE(!config->critic_inputs == !config->critic_observe, "critic_observe",
                  "must be given if critic_inputs is above 0, and only then");
     int all = shape->obs_dim + shape->theta_dim + config->critic_inputs +
@@ -4124,6 +4131,7 @@ static int upn__measure(upn_ppo *ppo, const upn_policy *shape)
     ppo->actor = ppo->critic = upn__policy_net(shape);
     ppo->critic.width[0] += 1 + config->critic_inputs + upn__privileged_theta(config, env);
     ppo->critic.width[ppo->critic.layers] = 1;
+    ppo->critic.activation = config->critic_activation;
     m->normalised = env->obs_dim + config->critic_inputs;
 
     // the vector of weights: actor, critic, projection, log_std
@@ -4165,7 +4173,8 @@ static void upn__lay_out_checkpoint(upn_ppo *ppo, upn__arena *arena)
     upn__machinery *m = ppo->machinery;
     m->checkpoint = UPN__TAKE(arena, upn__checkpoint, 1);
     if (ppo->config.critic_inputs || ppo->config.from || ppo->config.activation ||
-        ppo->config.mirror.obs || ppo->config.theta_centre || ppo->config.coarse_levels)
+        ppo->config.critic_activation || ppo->config.mirror.obs || ppo->config.theta_centre ||
+        ppo->config.coarse_levels)
         m->aids = UPN__TAKE(arena, upn__aids_checkpoint, 1);
     ppo->weights.all = UPN__TAKE(arena, float, ppo->parameters);
     ppo->moments = UPN__TAKE(arena, float, 2 * ppo->parameters);
@@ -4188,7 +4197,7 @@ static upn__block upn__take_block(const upn_ppo *ppo, upn__arena *arena)
 {
     upn__block block;
     memset(&block, 0, sizeof block);
-    int tape = UPN__BLOCK * upn_mlp_units(&ppo->actor);
+    int tape = UPN__BLOCK * UPN__MAX(upn_mlp_units(&ppo->actor), upn_mlp_units(&ppo->critic));
     block.samples = UPN__TAKE(arena, float, UPN__BLOCK * ppo->sample_floats);
     block.d_log_std = UPN__TAKE(arena, float, UPN__BLOCK * ppo->env.action_dim);
 
@@ -5479,7 +5488,8 @@ static upn__settings upn__aid_settings(const upn_ppo *ppo)
     UPN__LIST_WHOLE(&list, &ppo->config, critic_inputs);
     upn__list_whole(&list, "from",
                     ppo->config.from ? ppo->machinery->from_checksum + UINT64_C(1) : 0);
-    UPN__LIST_WHOLE(&list, &ppo->config, activation);
+    upn__list_whole(&list, "activation or critic_activation",
+                    (uint64_t)ppo->config.critic_activation << 32 | ppo->config.activation);
     upn__list_array(&list, "mirror", ppo->input_twins,
                     sizeof(upn_twin) * (ppo->critic.width[0] + ppo->env.action_dim));
     upn__list_array(&list, "theta_centre or theta_spread", ppo->config.theta_centre,

@@ -22,6 +22,13 @@ const trainer_setting trainer_settings[TRAINER_SETTINGS] = {
 
 const char *const trainer_activations[] = {"tanh", "relu", "elu", "swish", NULL};
 
+static void choose_activation(const json_t *name, upn_activation *field)
+{
+    for (int a = 0; json_is_string(name) && trainer_activations[a]; a++)
+        if (strcmp(json_string_value(name), trainer_activations[a]) == 0)
+            *field = (upn_activation)a;
+}
+
 void trainer_configure(const json_t *chosen, upn_ppo_config *config)
 {
     const json_t *layers = json_object_get(chosen, "layers");
@@ -30,10 +37,8 @@ void trainer_configure(const json_t *chosen, upn_ppo_config *config)
         for (int l = 0; l < UPN_MAX_HIDDEN; l++)
             config->hidden[l] = (int)json_integer_value(json_array_get(layers, (size_t)l));
     }
-    const char *activation = json_string_value(json_object_get(chosen, "activation"));
-    for (int a = 0; activation && trainer_activations[a]; a++)
-        if (strcmp(activation, trainer_activations[a]) == 0)
-            config->activation = (upn_activation)a;
+    choose_activation(json_object_get(chosen, "activation"), &config->activation);
+    choose_activation(json_object_get(chosen, "critic-activation"), &config->critic_activation);
 
     // Other envs share the same batch, and another rate falls by the same factor.
     double fall = config->final_learning_rate / config->learning_rate;
@@ -54,7 +59,10 @@ void trainer_configure(const json_t *chosen, upn_ppo_config *config)
 
 json_t *trainer_json(const upn_ppo_config *config)
 {
-    json_t *layers = json_array(), *all = json_pack("{so}", "layers", layers);
+    json_t *layers = json_array();
+    json_t *all = json_pack("{so ss ss}", "layers", layers, "activation",
+                            trainer_activations[config->activation], "critic-activation",
+                            trainer_activations[config->critic_activation]);
     for (int l = 0; l < config->hidden_layers; l++)
         json_array_append_new(layers, json_integer(config->hidden[l]));
     for (const trainer_setting *s = trainer_settings; s < trainer_settings + TRAINER_SETTINGS;

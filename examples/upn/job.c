@@ -14,7 +14,7 @@ typedef struct {
     cli_arg args[CLI_MAX_ARGS + 1];
     int count;
     const char *file, *model, *from, *layers, *mirror;
-    int activation;
+    int activation, critic_activation;
     bool exact;
     model_flags described;
     double trainer_reals[TRAINER_SETTINGS];
@@ -89,10 +89,12 @@ static void add_trainer_flags(given *g, bool is_mine, job *j)
         {"--mirror", "NAME=SIGN,..", "left and right are alike, so learn both at once. Give the signs that a mirror\n"
                                      "gives commands and clocks, as in stick=1,-1,-1,clock=-1; or `yes`, or `no`",
          .text = &g->mirror},
-        {"--activation", NULL, "of the hidden layers (default tanh)",
-         .choice = &g->activation, .choices = trainer_activations},
-        {"--layers", "N,N,..", "the hidden layers; `upn check` shows the default of this and the next ten",
+        {"--layers", "N,N,..", "the hidden layers; `upn check` shows the default of this and the next twelve",
          .text = &g->layers},
+        {"--activation", NULL, "of the policy's hidden layers",
+         .choice = &g->activation, .choices = trainer_activations},
+        {"--critic-activation", NULL, "and of the critic's",
+         .choice = &g->critic_activation, .choices = trainer_activations},
         {0}});
     for (int i = 0; i < TRAINER_SETTINGS; i++) {
         const trainer_setting *s = &trainer_settings[i];
@@ -186,6 +188,9 @@ static void choose_trainer(const given *g, json_t *trainer)
         json_object_set_new(trainer, "mirror", mirror_json(g->mirror));
     if (cli_given(g->args, "--activation"))
         json_object_set_new(trainer, "activation", json_string(trainer_activations[g->activation]));
+    if (cli_given(g->args, "--critic-activation"))
+        json_object_set_new(trainer, "critic-activation",
+                            json_string(trainer_activations[g->critic_activation]));
     if (g->layers)
         json_object_set_new(trainer, "layers", layers_json(g->layers));
     for (int i = 0; i < TRAINER_SETTINGS; i++)

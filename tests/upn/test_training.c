@@ -146,6 +146,7 @@ static void so_does_any_shape_on_many_threads(void **state)
         config.minibatch = minibatches[trial % 5];
         config.horizon = (config.minibatch - 1) / config.envs + 1;
         config.activation = (upn_activation)(trial % 4);
+        config.critic_activation = (upn_activation)(trial / 5);
         config.hidden_layers = trial < 2 ? trial : 2;
         for (int l = 0; l < 2; l++)
             config.hidden[l] = widths[upn_rng_next(&rng) % 4];
