@@ -4,6 +4,7 @@
  *     make bench-search
  *     make bench-table-size
  *     build/tests/bench/tables [sizes] [SEEDS [FOLDER]] */
+#include "common/cli.h"
 #include "common/method.h"
 #include "pipeline/prior.h"
 #include "support/numbers.h"
@@ -147,9 +148,8 @@ static table prior_for(const robot *r, contender who, uint64_t seed)
     int rows[GPBO_MAX_ROWS] = {0}, worlds[GPBO_MAX_WORLDS] = {0};
     shuffle(rows, r->sim.rows, seed);
     shuffle(worlds, r->sim.worlds, ~seed);
-    given.settings = malloc(sizeof *given.settings * given.rows * given.dims);
-    given.returns = malloc(sizeof *given.returns * given.rows * given.worlds);
-    require(given.settings && given.returns, "out of memory");
+    given.settings = cli_alloc((size_t)given.rows * given.dims, sizeof *given.settings);
+    given.returns = cli_alloc((size_t)given.rows * given.worlds, sizeof *given.returns);
 
     for (int i = 0; i < given.rows; i++) {
         int row = whole ? i : rows[i];
