@@ -154,6 +154,7 @@ static bool open_side(rehearsal *r, int in_image, json_t *kept, fault *why)
 {
     side *s = &r->sides[in_image];
     envs_config config = *r->config;
+    config.worlds = (envs_worlds){0};
     calm(config.params, config.param_count);
     calm(config.varied, config.varied_count);
     for (envs_setting *set = config.settings; set < config.settings + config.setting_count; set++)
@@ -475,6 +476,9 @@ bool mirror_find(const envs_config *config, const json_t *signs, mirror *out, fa
     out->is_used = json_is_object(signs);
     if (!out->is_used)
         return true;
+
+    // Fitted worlds are left out of the rehearsal, and their effects may give the critic more inputs.
+    out->knows_critic = config->worlds.count == 0;
     json_t *kept = json_array();
     rehearsal r = {.config = config, .signs = signs, .rng = upn_rng_stream(0, FOR_CHECKS, 0)};
     bool ok = check_signs(config, signs, why) && open_side(&r, 0, kept, why) &&
@@ -488,5 +492,5 @@ bool mirror_find(const envs_config *config, const json_t *signs, mirror *out, fa
 
 upn_mirror mirror_for_trainer(const mirror *m)
 {
-    return m->is_used ? (upn_mirror){m->obs, m->action, m->critic} : (upn_mirror){0};
+    return m->is_used ? (upn_mirror){m->obs, m->action, m->knows_critic ? m->critic : NULL} : (upn_mirror){0};
 }

@@ -13,7 +13,7 @@
 #include "pipeline/simulator.h"
 
 typedef struct {
-    bool is_used;
+    bool is_used, knows_critic;
     upn_twin obs[UPN_MAX_WIDTH], action[UPN_MAX_WIDTH], critic[UPN_MAX_WIDTH];
 } mirror;
 
