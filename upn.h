@@ -3641,7 +3641,7 @@ UPN_API upn_ppo_config upn_ppo_config_for(const simprior_env *env, double contro
 
     // Each action adds noise to the return, so the more there are, the less far ahead it pays to
     // look. That is a time, whatever the steps in it. GAE trusts the critic after a fifth of it.
-    double seconds = UPN__MIN(UPN__MAX(4 / actions, 2.0 / 3), 2);
+    double seconds = UPN__MIN(UPN__MAX(4 / actions, 0.8), 2);
     double steps = UPN__MIN(UPN__MAX(seconds / period, 10), 1000);
     config.gamma = 1 - 1 / steps;
     config.lambda = 1 - 5 / steps;
@@ -3660,7 +3660,8 @@ UPN_API upn_ppo_config upn_ppo_config_for(const simprior_env *env, double contro
         config.horizon = 32;
         config.epochs = 4;
         config.minibatch = 256;
-        config.learning_rate = 6e-4;
+        config.learning_rate = 1e-3;
+        config.lambda = 1 - 4 / steps;
         config.entropy_weight = 0.002;
         config.critic_activation = UPN_ELU;
     }

@@ -3,7 +3,7 @@
 BENCH  := $(BUILD)/tests/bench
 PEERS  := $(abspath $(BUILD))/peers
 PYTHON := $(PEERS)/bin/python -B
-.PHONY: bench bench-mso bench-learning bench-search bench-table-size bench-machines bench-calibration bench-thin bench-scale bench-peers peers \
+.PHONY: bench bench-cores bench-mso bench-learning bench-search bench-table-size bench-machines bench-calibration bench-thin bench-scale bench-peers peers \
 	peers-gemm peers-ppo peers-dqn peers-gp peers-learning peers-quality ppo-driver
 
 bench: ## Training and the prior against a bare mj_step loop; GFLOP/s by kernel
@@ -15,6 +15,11 @@ bench-mso: ## One run of the replication's MSO preset against a bare mj_step loo
 	@.ci/install tools tests
 	@+$(AGAIN) $(BENCH)/minitaur
 	@$(BENCH)/minitaur
+
+bench-cores: $(BENCH)/cores ## The speed-up that the quadruped's training allows on up to 64 cores
+	@$< examples/robots/quadruped/policy.upn
+
+$(BENCH)/cores: $(STAGES)
 
 bench-learning: tools ## Hopper's training return after 2e6 steps, on five seeds
 	@for seed in 1 2 3 4 5; do printf 'seed %d: ' $$seed && \

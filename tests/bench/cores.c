@@ -72,8 +72,7 @@ int main(int argc, char **argv)
     account accounts[COUNTS], setting_up = {.threads = 1};
     for (int c = 0; c < COUNTS; c++) {
         upn_ppo_config config = train_robot_config(&t, upn_policy_describe(a.policy).steps, &h);
-        train_add_critic(&t, simulator, &config);
-        config.mirror = mirror_for_trainer(&t.mirror);
+        train_add_aids(&t, simulator, &config);
         accounts[c] = (account){.threads = config.workers.threads = 1 << c};
         current = &setting_up;
         MUST(upn_ppo_create(&config, &env, &trainers[c], &error), error);

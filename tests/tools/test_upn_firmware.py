@@ -157,7 +157,7 @@ class AgainstTheSimulator(Firmware):
                             "{ policy_reset(s); return policy_act(s, x, 0, x); }\n")
         self.call("cc", "-c", "-fno-stack-protector", "-fno-pic", "use.c")
         self.assertLessEqual(set(self.call("nm", "-u", "use.o").split()[1::2]),
-                             {"tanhf", "sin", "cos", "sqrt", "pow"})
+                             {"tanhf", "expm1f", "sin", "cos", "sqrt", "pow"})
 
     def test_it_links_for_a_cortex_m4_with_no_system_calls(self):
         if not shutil.which("arm-none-eabi-gcc"):

@@ -61,7 +61,8 @@ class Flags(TaskTest):
 
     def test_each_flag_of_the_trainer_reaches_it(self):
         chosen = {"discount": 0.5, "gae": 0.5, "rate": 0.02, "envs": 8, "batch": 512,
-                  "minibatch": 128, "epochs": 7, "clip": 0.01, "entropy": 0.5, "log-std": -3}
+                  "minibatch": 128, "epochs": 7, "clip": 0.01, "entropy": 0.5, "log-std": -3,
+                  "activation": "swish", "critic-activation": "relu"}
         returns = set()
         for flags in [[]] + [[f"--{name}", value] for name, value in chosen.items()]:
             self.train("--task", "puck.yaml", *flags, steps=2048)
