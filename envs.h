@@ -1023,10 +1023,6 @@ ENVS_API int envs_measure(const void *instance, int index, double *values, int c
 ENVS_API int envs_critic_inputs(const envs_task *task);
 ENVS_API void envs_critic_observe(void *instance, float *values);
 
-/* Writes the inputs of the observation's program as the policy was last given them: late, noisy
-   and clipped. Call it before envs_critic_observe, which works in the same memory. */
-ENVS_API void envs_observed_inputs(const void *instance, double *values);
-
 /* Finds the task's coarse models, if it has not yet, and returns how many there are; or -1 without
    memory. They are levels 1 and up, each cheaper than the last. No other thread may be using the
    task meanwhile. The answer depends on the config alone. */
@@ -10058,13 +10054,6 @@ ENVS_API double envs_episode_lateness(const void *handle, envs_kind kind, int co
 ENVS_API const char *envs_ending(const void *instance)
 {
     return envs_failure(instance) ? NULL : ((const envs__instance *)instance)->ending;
-}
-
-ENVS_API void envs_observed_inputs(const void *handle, double *values)
-{
-    const envs__instance *instance = (const envs__instance *)handle;
-    if (instance && values)
-        mju_copy(values, instance->seen, instance->task->channel_count);
 }
 
 ENVS_API int envs_measure_size(const envs_task *task, int index)

@@ -220,6 +220,9 @@ static bool check_speed(const checker *k, int c)
         {!is_angle, speed, "millimetres a second", 1e-3},
     };
     double ratio = speed_ratio(k->log, c);
+    if (is_about(-ratio, 1))
+        host_note(k->host, "warning: %s: %s rises when %s is negative; one has the wrong sign",
+                  k->name, column->name, k->log->columns[speed].name);
     for (size_t i = 0; ratio > 0 && i < sizeof slips / sizeof *slips; i++) {
         double expected = slips[i].column == c ? 1 / slips[i].factor : slips[i].factor;
         if (!slips[i].applies || !is_doubted(k, slips[i].column) || !is_about(ratio, expected))

@@ -139,9 +139,7 @@ static bool is_a_hinges_servo(const mjModel *model, int actuator)
 
 bool logs_describe(envs_task *simulator, trial_log *out, fault *why)
 {
-    int readings = 0, controls = envs_episodic(simulator).action_dim;
-    for (int i = 0; i < envs_observation_program(simulator).input_count; i++)
-        readings += envs_observation_input(simulator, i).role == ENVS_ROLE_MEASURED;
+    int readings = envs_reading_count(simulator), controls = envs_episodic(simulator).action_dim;
     encoder *encoders = fault_alloc((size_t)readings, sizeof *encoders, why);
     bool ok = log_create(out, readings, controls, envs_step_seconds(simulator), why) && encoders;
     if (ok)
@@ -197,25 +195,8 @@ static void add_noise(trial_log *log, double times, uint64_t seed)
     }
 }
 
-// `inputs` has room for all of the observation's.
-static void add_row(const envs_task *simulator, const void *robot, const float *action,
-                    double *inputs, trial_log *log)
-{
-    int row = log->rows++;
-    log->time[row] = round(1e9 * row * log->period) / 1e9;
-    envs_observed_inputs(robot, inputs);
-    for (int i = 0, c = 0; c < log->readings; i++)
-        if (envs_observation_input(simulator, i).role == ENVS_ROLE_MEASURED)
-            *log_at(log, row, c++) = inputs[i];
-    for (int k = 0; k < log->controls; k++) {
-        envs_label range = envs_action_label(simulator, k);
-        double control = range.lo + (action[k] + 1.0) / 2 * (range.hi - range.lo);
-        *log_at(log, row, log->readings + k) = fmin(fmax(control, range.least), range.most);
-    }
-}
-
-static void play(const test_system *s, void *robot, const upn_episode *episode, double *inputs,
-                 trial_log *log, upn_result *result)
+static void play(const test_system *s, void *robot, const upn_episode *episode, trial_log *log,
+                 upn_result *result)
 {
     simprior_env env = envs_episodic(s->simulator);
     float obs[UPN_MAX_WIDTH], action[UPN_MAX_WIDTH] = {0}, reward;
@@ -227,7 +208,10 @@ static void play(const test_system *s, void *robot, const upn_episode *episode, 
         bool is_over = outcome != SIMPRIOR_RUNNING || result->steps == env.max_steps;
         if (!is_over)
             upn_act(s->agent.policy, obs, episode->theta, action);
-        add_row(s->simulator, robot, action, inputs, log);
+        int row = log->rows++;
+        log->time[row] = round(1e9 * row * log->period) / 1e9;
+        envs_log_row(robot, action, log->measured + (size_t)row * log->readings,
+                     log->control + (size_t)row * log->controls);
         if (is_over)
             return;
         outcome = env.step(robot, action, obs, &reward);
@@ -250,16 +234,13 @@ static bool record(test_system *s, const upn_episode *episode, double noise, tri
                      LOG_MAX_ROWS, LOG_MAX_NUMBERS);
     if (!log_reserve(out, env.max_steps + 1, why))
         return false;
-    size_t input_count = (size_t)envs_observation_program(s->simulator).input_count;
-    double *inputs = fault_alloc(input_count, sizeof *inputs, why);
-    void *robot = inputs ? env.open(env.user) : NULL;
-    if (robot) {
-        play(s, robot, episode, inputs, out, result);
-        env.close(robot);
-        add_noise(out, noise, episode->seed);
-    }
-    free(inputs);
-    return robot || FAULT(why, "out of memory");
+    void *robot = env.open(env.user);
+    if (!robot)
+        return FAULT(why, "out of memory");
+    play(s, robot, episode, out, result);
+    env.close(robot);
+    add_noise(out, noise, episode->seed);
+    return true;
 }
 
 bool logs_record(test_system *s, const double *setting, uint64_t start, double noise,

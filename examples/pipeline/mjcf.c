@@ -63,7 +63,8 @@ static void note_if_lost(const envs_config *config, const mjcf_world *world, env
                          json_t *lost)
 {
     bool is_a_factor = change.mode == ENVS_SCALE || (change.kind == ENVS_GAIN && !change.mode);
-    if (is_held(change.kind, config, world) || change.value == (is_a_factor ? 1 : 0))
+    if (is_held(change.kind, config, world) || change.value == (is_a_factor ? 1 : 0) ||
+        change.value >= ENVS_UNBOUNDED)
         return;
     const char *mode = change_mode_word(change.mode);
     json_array_append_new(lost,

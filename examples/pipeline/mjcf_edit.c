@@ -265,6 +265,7 @@ typedef struct {
 
 typedef struct {
     const mjcf_world *world;
+    bool has_assets;
     int depth;
     char section[64];
     int in_section; // the objects that have gone by
@@ -365,7 +366,7 @@ static void copy_tag(FILE *out, walk *at, tag *t, int depth)
 
     if (depth == 0 && t->closes)
         write_additions(out, at->world);
-    else if (depth == 1 && is(t, "compiler"))
+    else if (depth == 1 && is(t, "compiler") && at->has_assets)
         edit_compiler(t, at->world->asset_folder);
     else if (t->opens && in_world && (is(t, "geom") || is(t, "joint")))
         edit_part(at, t);
@@ -376,7 +377,7 @@ static void copy_tag(FILE *out, walk *at, tag *t, int depth)
 
 void mjcf_edit(FILE *out, const char *text, const mjcf_world *world)
 {
-    walk at = {.world = world};
+    walk at = {.world = world, .has_assets = strstr(text, "<asset>") && strstr(text, " file")};
     for (tag t; tag_read(&text, &t); json_decref(t.attributes)) {
         int depth = t.opens ? at.depth : at.depth - 1;
         at.depth += t.opens - t.closes;

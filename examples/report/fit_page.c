@@ -1,6 +1,7 @@
 #include "report/fit_page.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "common/number.h"
 #include "report/plot.h"
@@ -9,6 +10,7 @@
 #define MOST_SHOWN 8    // logs with charts
 #define SHOWN_SECONDS 2 // of a log, so that each window of prediction can be seen
 #define MOST_POINTS 600 // in a line
+#define WRAPS "style='white-space:normal'" // for a cell, on a phone
 
 /* ---- Numbers in words ---- */
 
@@ -44,6 +46,12 @@ static bool is_told(const envs_estimate *e)
 static bool is_untold(const envs_estimate *e)
 {
     return !e->is_effect && !e->is_told;
+}
+
+static bool is_outside(const envs_estimate *e)
+{
+    return !e->is_effect &&
+           (e->mean + 2 * e->sd < e->param.lo || e->mean - 2 * e->sd > e->param.hi);
 }
 
 static bool is_needed(const envs_estimate *e)
@@ -94,7 +102,7 @@ static void write_error_tile(FILE *out, const fit_report *fit)
     if (count == 0)
         return;
     char label[64], detail[96];
-    snprintf(label, sizeof label, "Error after %g s", ENVS_JUDGE_SECONDS);
+    snprintf(label, sizeof label, "Error %g s ahead", ENVS_JUDGE_SECONDS);
     snprintf(detail, sizeof detail, "from %s, on %s", three_digits(before / count).text,
              held_out ? "logs not fitted" : "what was fitted");
     page_tile(out, label, three_digits(after / count).text, detail);
@@ -133,8 +141,10 @@ static void write_verdict(FILE *out, const fit_report *fit)
                     "worlds are %.2g times wider for that. Trust real scores over them.</p>\n",
                     result->widening);
     write_names(out, result, is_untold, "It could not tell",
-                "The worlds differ in that about as much as before.");
-    write_names(out, result, is_needed, "It also needed", "The fitted worlds have that.");
+                "The fitted worlds still span much of the range.");
+    write_names(out, result, is_needed, "It also needed", "The task had no such parameter.");
+    write_names(out, result, is_outside, "Outside the range that was given is",
+                "A policy was never trained there.");
     if (fit->setting && fit->knobs && fit->knobs->count > 0) {
         fputs("<p><b>The setting to use</b> is", out);
         for (int i = 0; i < fit->knobs->count; i++)
@@ -177,10 +187,16 @@ static void write_estimate(FILE *out, const envs_estimate *e, double truth)
     page_printf(out, "<tr><td>%s <span class='note'>%s%s</span>", p->name,
                 p->mode == ENVS_ADD ? "added, " : "",
                 p->mode == ENVS_SCALE ? "a factor" : envs_describe_kind(p->kind).unit);
-    page_printf(out, "<td>%s to %s<td style='width:34%%;min-width:90px;vertical-align:middle'>",
-                three_digits(p->lo).text, three_digits(p->hi).text);
+    page_printf(
+        out, "<td " WRAPS ">%s to %s<td style='width:34%%;min-width:70px;vertical-align:middle'>",
+        three_digits(p->lo).text, three_digits(p->hi).text);
+    if (e->mean >= ENVS_UNBOUNDED) {
+        fputs("<td>none\n", out);
+        return;
+    }
     write_bar(out, e, truth);
-    page_printf(out, "<td>%s ± %s\n", as_known(e->mean, e->sd).text, as_known(e->sd, e->sd).text);
+    page_printf(out, "<td " WRAPS ">%s ±&nbsp;%s\n", as_known(e->mean, e->sd).text,
+                as_known(e->sd, e->sd).text);
 }
 
 static void write_group(FILE *out, const fit_report *fit, bool (*is_one)(const envs_estimate *),
@@ -325,10 +341,12 @@ static void write_errors(FILE *out, const trace *t)
 static void write_trace(FILE *out, const trace *t, bool is_open)
 {
     int chosen[MOST_CHARTS + 1], count = choose_readings(t, chosen);
+    const char *slash = strrchr(t->name, '/');
     page_printf(out,
                 "<details class='card'%s><summary><b>%s</b>, %s: %s s in %s row%s. "
                 "Error %s before, and %s after</summary>\n",
-                is_open ? " open" : "", t->name, t->is_held_out ? "not fitted" : "fitted",
+                is_open ? " open" : "", slash ? slash + 1 : t->name,
+                t->is_held_out ? "not fitted" : "fitted",
                 three_digits(t->log->time[t->log->rows - 1]).text, page_number(t->log->rows).text,
                 plural(t->log->rows), three_digits(t->error.before).text,
                 three_digits(t->error.after).text);

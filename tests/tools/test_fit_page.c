@@ -71,7 +71,7 @@ static void test_it_gives_the_verdict_the_ranges_and_the_errors(void **state)
 
     // The mass's bar spans 1.5432 give or take 0.025, in a range of 0 to 2.
     assert_contains(html, "x1='75.91%' x2='78.41%'");
-    assert_contains(html, "1.543 ± 0.013");
+    assert_contains(html, "1.543 ±&nbsp;0.013");
 
     fit.result.is_explained = 0;
     fit.result.widening = 3.5;
@@ -91,7 +91,7 @@ static void test_a_fit_with_nothing_to_show(void **state)
     for (int i = 0; i < ROWS * MOTOR; i++)
         before[i] = after[i] = NAN;
     write_page(&(fit_report){"arm", .traces = &none, .trace_count = 1});
-    assert_int_equal(occurrences("class='plot'") + occurrences("Error after 0.25"), 0);
+    assert_int_equal(occurrences("class='plot'") + occurrences("s ahead"), 0);
     log_free(&made_up);
 }
 

@@ -168,6 +168,8 @@ static void test_other_units_are_named_and_the_advice_converts_them(void **state
     require_refused(written(USUAL, (spoiling){.factors[KNEE] = 4096 / TURN}), "not in radians");
     require_refused(written(USUAL, (spoiling){.factors = {[IMU] = 16384, [IMU + 3] = 16384}}),
                     "imu[0] and the next three must be a quaternion");
+    require_read(written(USUAL, (spoiling){.factors[KNEE_SPEED] = -1}), NULL);
+    assert_contains(warnings, "knee rises when knee.speed is negative");
     require_read(written(USUAL, (spoiling){.factors[MOTOR] = 1000}), NULL);
     assert_contains(warnings, "motor.control runs from -");
     require_read(HEADING "0,0,0,0,0,0,0,0,1,0\n0.02,0,0,0,0,0,0,0,1,0\n", NULL);

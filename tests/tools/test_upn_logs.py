@@ -1,11 +1,13 @@
 """Logs from `upn eval --log` and from exported headers, and what `upn fit` makes of them."""
 
 import csv
+import math
 import random
 import shutil
 import statistics
 import struct
 import subprocess
+from xml.etree import ElementTree
 
 from tools import ARM, FIXTURES, ROOT, TRAINED, ToolTest, environment
 
@@ -114,3 +116,34 @@ class Writing(LogTest):
                 self.assertEqual(struct.unpack("<f", struct.pack("<f", float(cell)))[0], value)
             else:
                 self.assertEqual(cell, "")
+
+
+class Fitting(LogTest):
+    def test_the_firmwares_log_tells_the_arms_physics_however_it_is_saved(self):
+        self.run_the_tutorials_robot()
+        found = self.run_json("fit", POLICY, "robot.csv", "-o", "fitted.upn", "--json")
+        self.assertAlmostEqual(found["params"]["mass:payload"]["mean"], 1.6, delta=0.05)
+        self.assertIn("The fitted model explains", (self.folder / "fitted.html").read_text("utf-8"))
+
+        # As a spreadsheet would save it, in degrees, with a clock in milliseconds.
+        _, rows = self.rows("robot.csv")
+        lines = [";".join(["ms", *HEADING[1:], "note"])]
+        for time, *numbers in rows:
+            cells = [1.7e12 + 1000 * time, *map(math.degrees, numbers[:4]), *numbers[4:]]
+            lines.append(";".join(f"{cell:.6f}".replace(".", ",") for cell in cells) + ";ok")
+        self.write("sheet.csv", "\ufeff" + "\r\n".join(lines))
+        fit, clock = ["fit", POLICY, "sheet.csv"], ["--column", "time=ms*0.001"]
+        self.refused(*fit, status=1, saying="no column named time. Not used are ms, note")
+        self.refused(*fit, "--column", "time=ms", status=1, saying="time looks like milliseconds")
+        self.refused(*fit, *clock, status=1, saying="shoulder looks like degrees")
+        again = self.run_json(*fit, *clock, "hinges=*0.0174532925", "--json")
+        for name, estimate in found["params"].items():
+            self.assertAlmostEqual(again["params"][name]["mean"], estimate["mean"], delta=0.02)
+
+        # The exported model has that payload.
+        exported = self.run_json("export", "fitted.upn", "-o", "fitted.xml", "--json")
+        self.assertIn("delay = 0.04", exported["lacks"])
+        payload = ElementTree.parse(self.folder / "fitted.xml").find(".//*[@name='payload']/inertial")
+        self.assertAlmostEqual(float(payload.get("mass")), found["params"]["mass:payload"]["mean"],
+                               delta=0.01)
+        self.refused("export", "fitted.upn", "-o", "arm.xml", status=2, saying="replace the model")
