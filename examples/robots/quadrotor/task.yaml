@@ -28,7 +28,7 @@ param:
 vary:
   gain:*: times 0.97:1.03
 
-# No step earns less than 0, so a crash forfeits only what was left to earn.
+# It has crashed when it reaches the floor.
 alive:
   frame.pos[2]: 0:5
 reward:

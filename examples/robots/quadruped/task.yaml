@@ -1,9 +1,14 @@
 # A quadruped trots where a joystick says, and stands still when it is let go.
-# The commands, the noise, the pushes and the ranges of physics are those of MuJoCo Playground's Go1.
+# The ranges of the commands, the noise, the pushes and the physics are those of MuJoCo Playground's Go1.
 model: model.xml
 steps: 6e6
 episode-steps: 1000
 action-scale: 0.9
+
+# It learns faster, and looks further ahead, than the defaults would have it.
+rate: 1e-3
+gae: 0.9
+discount: 0.975
 
 # Speed forward, speed to the left, and turning rate.
 command:
@@ -19,21 +24,31 @@ let:
   knees: "[FR_calf.pos[2], FL_calf.pos[2], RR_calf.pos[2], RL_calf.pos[2]]"
   touchdowns: touching * (1 - previous(touching))
 
-  # A clock beats 2.7 times a second while the stick is held. Diagonal feet rise together, by 8 cm.
-  phase: 2 * pi * 2.7 * time
+  # A clock beats 2.9 times a second while the stick is held. Diagonal feet rise together, by 8 cm.
+  phase: 2 * pi * 2.9 * time
   clock: (norm(stick) > 0.01) * [sin(phase), cos(phase)]
   lift: 0.08 * max(0, clock[0] * [1, -1, -1, 1])
 
-  # Each of these is 1 at best, and 0 at worst.
+  # The legs that should be down, each 0.3 m long, sweep the ground as fast as the trunk moves.
+  stance: clip(0.5 - 2 * clock[0] * [1, -1, -1, 1], 0, 1) / 2
+  sweep_back: sum(stance * (speeds[1::3] + speeds[2::3] / 2 + trunk.spin[1]))
+  sweep_left: sum(stance * (speeds[0::3] + trunk.spin[0]))
+  odometry: 0.3 * [sweep_back, -sweep_left]
+
+  # Each of these is 1 at best, and 0 at worst. A low, wide stance keeps it from tipping.
   trot: exp(-sum(abs(heights - lift)) / 0.15)
   footfall: sum(touching == (lift == 0)) / 4
-  posture: exp(-sum((angles - home)[0::3]^2) - sum((angles - home)[1::3]^2) / 4)
-  tall: exp(-abs(trunk.pos[2] - 0.29) / 0.08) * clip(min(knees) / 0.08, 0, 1)
+  posture: exp(-sum((angles[0::3] - [-0.15, 0.15, -0.15, 0.15])^2) - sum((angles - home)[1::3]^2) / 4)
+  height: exp(-abs(trunk.pos[2] - 0.265) / 0.08) * clip(min(knees) / 0.08, 0, 1)
   level: exp(-10 * sum(trunk.gravity[0:2]^2) - 0.03 * sum(trunk.spin[0:2]^2) - trunk.vel[2]^2)
+  upright: exp(-(norm(trunk.gravity[0:2]) / 0.35)^4)
 
-# It has an IMU and encoders, and does not know its own velocity.
-observe: [trunk.spin, trunk.gravity, angles - home, speeds, last_action, stick, clock]
+# It has an IMU and encoders, and no measure of its velocity but the rough one that those give.
+observe: [trunk.spin, trunk.gravity, angles - home, speeds, last_action, stick, clock, odometry]
 set: {noise:trunk.spin: 0.115, noise:trunk.gravity: 0.029, noise:angles: 0.017, noise:speeds: 0.87}
+
+# Its left side is like its right. In a mirror, these change sign.
+mirror: {stick: [1, -1, -1], clock: -1, odometry: [1, -1]}
 
 # What a search tunes on the real one, and what the policy must simply bear.
 param:
@@ -53,15 +68,16 @@ alive:
   trunk.gravity[2]: -2:-0.5
   min(knees): 0:1
 reward:
-  exp(-speed_error): 7
-  exp(-speed_error / 0.4): 3
-  exp(-turn_error / 0.5): 5
-  trot: 5
-  footfall: 4
-  1 - sum(touchdowns) / 4: 7
-  posture: 1.5
-  tall: 4
-  level: 1
+  exp(-speed_error): 20
+  exp(-speed_error / 0.25): 15
+  exp(-turn_error / 0.5): 11
+  trot: 7
+  footfall: 6
+  1 - sum(touchdowns) / 4: 28
+  posture: 3
+  height: 5
+  level: 2
+  upright: 15
   min(sum((action - last_action)^2), 10): -0.1
 
 # The stand-in real one is heavy, on a slippery floor. Its soft servos lag, and weaken with speed.
