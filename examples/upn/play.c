@@ -96,7 +96,7 @@ static void write_page(FILE *out, const request *r, recording film)
     char title[256], detail[256], what[64] = "The first attempt at the first test task";
     snprintf(title, sizeof title, "A policy on %.200s", t->model ? model_name(t->model) : t->env);
     if (!real)
-        snprintf(detail, sizeof detail, "in simulation");
+        snprintf(detail, sizeof detail, t->fitted ? "in a fitted world" : "in simulation");
     else if (!real->description)
         snprintf(detail, sizeof detail, "in simulation, at fixed physics");
     else

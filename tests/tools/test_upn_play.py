@@ -70,6 +70,16 @@ class Pages(PlayTest):
             self.assertAlmostEqual(seconds, second["steps"] * (0.008 if policy == hopper else 0.02))
         self.assertNotRegex(self.html, "src=|href=|http")
 
+    def test_a_fitted_policy_plays_in_its_fitted_worlds(self):
+        self.train_puck(*PLACE, "--penalty", "the-puck.vel=100", "--start", "a.speed=5:5")
+        self.run_tool("eval", "p.upn", "--truth", 1, "--episodes", 1, "--log", "trial.csv")
+        self.run_tool("fit", "p.upn", "trial.csv", "--threads", 1, "-o", "fitted.upn")
+        wanted = self.run_json("eval", "fitted.upn", "--episodes", 1, "--json")["return"]
+        self.assertAlmostEqual(self.page("fitted.upn")["clips"][0][-1][1], wanted, delta=0.006)
+        self.assertIn("in a fitted world", self.html)
+        self.assertGreater(abs(self.page("p.upn")["clips"][0][-1][1] - wanted), 1)
+        self.run_tool("report", "fitted.upn", "--threads", 1)
+
     def test_a_short_clip_still_has_the_whole_return(self):
         self.train_puck(*PLACE)
         whole = self.page("p.upn")["clips"][0]
