@@ -41,6 +41,12 @@ typedef struct {
 
 /* ---- Matching ---- */
 
+typedef enum {
+    ACTION,
+    INPUT,
+    REWARD
+} kind_of_number;
+
 static bool traces_create(traces *t, int count, int room, fault *why)
 {
     *t = (traces){count, 0, room, fault_alloc(2 * (size_t)count * room + 1, sizeof(double), why)};
@@ -64,23 +70,26 @@ static double spread(const traces *t, int i)
     return sum;
 }
 
-/* How far number i of the image is from its twin in the task, and the reverse. */
-static double mismatch(const traces *t, int i, upn_twin twin)
+/* How far number i of the image is from its twin in the task, and the reverse. No sample counts for
+ * more than `most`, since a foot may just touch on one side and just miss on the other. */
+static double mismatch(const traces *t, int i, upn_twin twin, double most)
 {
     double sum = 0;
     for (int in_image = 0; in_image < 2; in_image++) {
         const double *own = trace(t, in_image, i), *other = trace(t, !in_image, twin.index);
         for (int n = 0; n < t->samples; n++)
-            sum += fabs(own[n] - twin.sign * other[n]) / 2;
+            sum += fmin(fabs(own[n] - twin.sign * other[n]), most) / 2;
     }
     return sum;
 }
 
-/* Gives each number the twin that fits it best, or a sign of 0 if none is near enough. `slack` is
- * added to each one's spread. Returns the first that has none, or -1. */
-static int match(const traces *t, double slack, int least_sign, upn_twin *twins)
+/* Gives each number the twin that fits it best, or a sign of 0 if none is near enough. Returns the
+ * first that has none, or -1. */
+static int match(const traces *t, kind_of_number kind, upn_twin *twins)
 {
-    int lone = -1;
+    // A reward cannot change its sign, but may be constant. Only an action's samples all count in full.
+    int lone = -1, least_sign = kind == REWARD ? 1 : -1;
+    double slack = kind == REWARD ? 1e-9 : 0, rare = kind == ACTION ? 1 : 0.05;
     for (int i = 0; i < t->count; i++)
         twins[i] = (upn_twin){i, 0};
     for (int i = 0; i < t->count; i++) {
@@ -88,10 +97,10 @@ static int match(const traces *t, double slack, int least_sign, upn_twin *twins)
             continue;
 
         // Try itself first, so that it wins a tie, and then each later one that is free.
-        double least = MOST_ERROR * (spread(t, i) + slack);
-        for (int j = i; j < t->count; j++)
+        double size = spread(t, i) + slack, least = MOST_ERROR * size;
+        for (int j = i; j < t->count && size > 0; j++)
             for (int sign = 1; sign >= least_sign && (j == i || !twins[j].sign); sign -= 2) {
-                double error = mismatch(t, i, (upn_twin){j, sign});
+                double error = mismatch(t, i, (upn_twin){j, sign}, rare * size);
                 if (error < least) {
                     least = error;
                     twins[i] = (upn_twin){j, sign};
@@ -152,6 +161,7 @@ static void reverse_lets(const json_t *signs, envs_config *config, json_t *kept)
 /* Opens a side, in the middle of all its physics. */
 static bool open_side(rehearsal *r, int in_image, json_t *kept, fault *why)
 {
+    const char *advice = "give a let one sign, or one for each of its numbers";
     side *s = &r->sides[in_image];
     envs_config config = *r->config;
     config.worlds = (envs_worlds){0};
@@ -163,9 +173,12 @@ static bool open_side(rehearsal *r, int in_image, json_t *kept, fault *why)
         reverse_lets(r->signs, &config, kept);
     config.callbacks = (envs_callbacks){.user = s, .reset = place};
     if (!(s->simulator = simulator_create(&config, why)))
-        return fault_in(why, "give a let one sign, or one for each of its numbers");
+        return in_image && fault_in(why, advice);
 
+    // A single number spreads over several signs, and so would make more inputs.
     s->env = envs_episodic(s->simulator);
+    if (s->env.obs_dim != r->sides[0].env.obs_dim)
+        return FAULT(why, "%s", advice);
     r->nv = (int)envs_nominal(s->simulator)->nv;
     if (!(s->offset = fault_alloc(2 * (size_t)r->nv + 1, sizeof(double), why)))
         return false;
@@ -278,7 +291,7 @@ static bool match_actions(rehearsal *r, upn_twin *twins, fault *why)
             mju_mulMatVec(trace(&t, 1, i) + t.samples, r->reflection, change, r->nv, r->nv);
         }
     }
-    int lone = match(&t, 0, -1, twins);
+    int lone = match(&t, ACTION, twins);
     free(t.values);
     return lone < 0 ||
            FAULT(why, "the robot is not symmetric: no action does the mirror image of what %s does",
@@ -288,13 +301,15 @@ static bool match_actions(rehearsal *r, upn_twin *twins, fault *why)
 /* ---- Inputs and rewards ---- */
 
 typedef struct {
-    traces frame, critic, terms;
-    int lopsided;       /* episodes that ended on one side alone, */
-    const char *ending; /* and the rule that ended the last of them */
+    traces frame, critic;
+    traces terms; /* how each term of the reward has changed since the step before */
+    double shares[2][UPN_MAX_WIDTH]; /* and what each side's terms then were */
+    int lopsided;                    /* episodes that ended on one side alone, */
+    const char *ending;              /* and the rule that ended the last of them */
 } play;
 
 /* Takes one step on one side, and samples all that came of it. Returns whether the episode goes on. */
-static bool sample_step(rehearsal *r, int in_image, const float *action, play *p)
+static bool sample_step(rehearsal *r, int in_image, int step, const float *action, play *p)
 {
     side *s = &r->sides[in_image];
     float values[UPN_MAX_WIDTH], reward;
@@ -302,8 +317,11 @@ static bool sample_step(rehearsal *r, int in_image, const float *action, play *p
     bool goes_on = s->env.step(s->instance, action, values, &reward) == SIMPRIOR_RUNNING;
     for (int i = 0; i < p->frame.count; i++)
         trace(&p->frame, in_image, i)[n] = values[i];
-    for (int i = 0; i < p->terms.count; i++)
-        trace(&p->terms, in_image, i)[n] = envs_share(s->instance, i);
+    for (int i = 0; i < p->terms.count; i++) {
+        double share = envs_share(s->instance, i);
+        trace(&p->terms, in_image, i)[n] = step > 0 ? share - p->shares[in_image][i] : 0;
+        p->shares[in_image][i] = share;
+    }
     if (p->critic.count > 0)
         envs_critic_observe(s->instance, values);
     for (int i = 0; i < p->critic.count; i++)
@@ -324,8 +342,8 @@ static void play_both(rehearsal *r, const upn_twin *twins, play *p)
             image[i] = (float)twins[i].sign * action[twins[i].index];
 
         // A step counts only if both sides go on.
-        bool task_goes_on = sample_step(r, 0, action, p),
-             image_goes_on = sample_step(r, 1, image, p);
+        bool task_goes_on = sample_step(r, 0, step, action, p),
+             image_goes_on = sample_step(r, 1, step, image, p);
         const char *ending = envs_ending(r->sides[task_goes_on].instance);
         if (task_goes_on != image_goes_on && ending) {
             p->lopsided++;
@@ -343,7 +361,7 @@ static void play_both(rehearsal *r, const upn_twin *twins, play *p)
  * use it as it likes. */
 static bool match_frame(const rehearsal *r, const traces *t, upn_twin *twins, fault *why)
 {
-    match(t, 0, -1, twins);
+    match(t, INPUT, twins);
     for (int i = 0; i < t->count; i++)
         if (!twins[i].sign && spread(t, i) > 1e-6 * t->samples)
             return FAULT(why,
@@ -352,14 +370,12 @@ static bool match_frame(const rehearsal *r, const traces *t, upn_twin *twins, fa
     return true;
 }
 
-/* Each term must pay the same in the image, or else its twin must. A small one may be further off. */
+/* Each term must change alike in the image, or else its twin must. The terms themselves would not
+ * tell, since a far goal swamps what the robot does. */
 static bool match_rewards(const rehearsal *r, const play *p, fault *why)
 {
     upn_twin twins[UPN_MAX_WIDTH];
-    double all = 1e-9;
-    for (int i = 0; i < p->terms.count; i++)
-        all += spread(&p->terms, i);
-    int lone = match(&p->terms, 0.05 * all, 1, twins);
+    int lone = match(&p->terms, REWARD, twins);
     if (lone >= 0)
         return FAULT(why, "the task is not symmetric: the reward %s differs in the mirror" ADVICE,
                      envs_share_name(r->sides[0].simulator, lone));
@@ -394,7 +410,7 @@ static bool match_inputs(rehearsal *r, mirror *m, fault *why)
 
     // The critic's own inputs may do without.
     if (ok) {
-        match(&p.critic, 0, -1, m->critic);
+        match(&p.critic, INPUT, m->critic);
         extend_history(r, m);
     }
     free(p.frame.values);
@@ -492,5 +508,6 @@ bool mirror_find(const envs_config *config, const json_t *signs, mirror *out, fa
 
 upn_mirror mirror_for_trainer(const mirror *m)
 {
-    return m->is_used ? (upn_mirror){m->obs, m->action, m->knows_critic ? m->critic : NULL} : (upn_mirror){0};
+    return m->is_used ? (upn_mirror){m->obs, m->action, m->knows_critic ? m->critic : NULL}
+                      : (upn_mirror){0};
 }

@@ -7,7 +7,8 @@ from tools import ROOT, ToolTest
 
 QUADRUPED = ROOT / "examples" / "robots" / "quadruped" / "task.yaml"
 MODEL = """<mujoco><option timestep="0.01" gravity="0 0 0"/><worldbody><body name="trunk">
-  <joint name="side" type="slide" axis="0 1 0" damping="1"/><joint name="turn" axis="0 0 1" damping="1"/>
+  <joint name="side" type="slide" axis="0 1 0" damping="1"/>
+  <joint name="turn" axis="0 0 1" damping="1"/>
   <geom size="0.1" pos="0 0.002 0" contype="0"/>
   <body name="left" pos="0.05 0.2 0"><joint name="left" axis="0 0 1" damping="0.1"/>
     <geom size="0.05" pos="0.2 0 0" contype="0"/></body>
@@ -19,7 +20,7 @@ MODEL = """<mujoco><option timestep="0.01" gravity="0 0 0"/><worldbody><body nam
 TASK = """model: m.xml
 episode-steps: 20
 command: {goal: "-1:1, 0:1"}
-let: {beat: sin(30 * time)}
+let: {beat: 0.1 * sin(30 * time)}
 observe: [left, right, side, turn.speed, goal, beat]
 penalty:
   side - goal[0]: 1
@@ -38,11 +39,13 @@ def net_of(path):
     floats = struct.unpack_from(f"<{count + 2 * inputs}f", data, 128)
 
     def run(obs):
-        x = [(value - mean) * scale for value, mean, scale in zip(obs, floats[count:], floats[count + inputs:])]
+        x = [(value - mean) * scale
+             for value, mean, scale in zip(obs, floats[count:], floats[count + inputs:])]
         rest = floats
         for layer, (into, out) in enumerate(zip(widths, widths[1:])):
             x = [max(value, 0) for value in x] if layer else x
-            x = [sum(w * v for w, v in zip(rest[j * into:], x)) + rest[out * into + j] for j in range(out)]
+            x = [sum(w * v for w, v in zip(rest[j * into:], x)) + rest[out * into + j]
+                 for j in range(out)]
             rest = rest[out * (into + 1):]
         return x
     return run
@@ -75,7 +78,8 @@ class Mirror(ToolTest):
         now, before, taken = ([draws.uniform(-0.3, 0.3) for _ in range(n)] for n in (7, 7, 3))
         action = net(now + before + taken)
         image = net(mirrored_frame(now) + mirrored_frame(before) + mirrored_action(taken))
-        return max(abs(a - b) for a, b in zip(mirrored_action(action), image)) / max(map(abs, action))
+        gap = max(abs(a - b) for a, b in zip(mirrored_action(action), image))
+        return gap / max(map(abs, action))
 
     def test_the_policy_is_symmetric_with_its_history_and_stays_so_when_trained_on(self):
         flags = ["--task", "t.yaml", "--history", 1, "--layers", 8, "--activation", "relu"]
@@ -86,33 +90,42 @@ class Mirror(ToolTest):
 
         self.train(*flags, "--mirror", "no", output="plain.upn")
         self.assertGreater(self.lopsidedness("plain.upn"), 0.05)
-        self.assertIn("trains on with none", self.train(*flags, "--from", "plain.upn", output="on.upn").stderr)
+        said = self.train(*flags, "--from", "plain.upn", output="on.upn").stderr
+        self.assertIn("trains on with none", said)
 
     def refuse(self, *more, saying, status=1):
-        self.refused("train", "--task", "t.yaml", *more, "--steps", 1, "-o", "p.upn", status=status, saying=saying)
+        self.refused("train", "--task", "t.yaml", *more, "--steps", 1, "-o", "p.upn",
+                     status=status, saying=saying)
 
     def test_a_task_that_is_not_symmetric_is_refused_with_the_cause(self):
         self.refuse("--mirror", "beat=-1", saying="the reward side - goal[0]")
         self.refuse("--mirror", "goal=-1,1", saying="the reward left - goal[1] - beat")
         self.refuse("--mirror", "goal=-1", saying="goal[1] is reversed, but runs from 0 to 1")
         self.refuse("--observe", "left,side,goal", saying="no input is the mirror image of left")
-        self.refuse("--alive", "side.speed=-9:0.05", saying="side.speed ends episodes whose mirror images go on")
+        self.refuse("--alive", "side.speed=-9:0.05",
+                    saying="side.speed ends episodes whose mirror images go on")
 
     def test_so_is_a_robot(self):
-        for old, new, cause in (('pos="0.05 -0.2 0"', 'pos="0.15 -0.2 0"', "no joint is the mirror image of left"),
+        for old, new, cause in (("0.05 -0.2 0", "0.15 -0.2 0", "is the mirror image of left"),
                                 ('gear="-1"', 'gear="-3"', "the mirror image of what left does")):
             self.write("m.xml", MODEL.replace(old, new))
             self.refuse(saying=cause)
         self.refuse(saying="t.yaml:")
 
+        # Walker's parameters make its right leg the heavier.
+        self.refused("train", "--env", "walker", "--mirror", "yes", "-o", "p.upn", status=1,
+                     saying="the mirror image of what right_")
+
     def test_signs_that_make_no_sense_are_refused(self):
         self.refuse("--mirror", "gaol=-1", saying="no command or let is named 'gaol'")
         self.refuse("--mirror", "goal=-1,1,1", saying="goal has 2 numbers, but is given 3 signs")
-        self.refuse("--mirror", "beat=-1,1", saying="beat")
+        self.refuse("--mirror", "beat=-1,1", saying="one for each of its numbers")
         for text in ("goal=2", "goal=", "-1", "goal", "goal=1,", "goal=1x"):
             self.refuse(f"--mirror={text}", status=2, saying="names with signs of 1 or -1")
 
     def test_robots_that_are_nearly_symmetric_pass(self):
-        self.run_tool("train", "--task", QUADRUPED, "--mirror", "stick=1,-1,-1,clock=-1", "--steps", 1,
-                      "--batch", 64, "-o", "q.upn")
-        self.run_tool("train", "--env", "walker", "--mirror", "yes", "--steps", 1, "--batch", 64, "-o", "w.upn")
+        self.run_tool("train", "--task", QUADRUPED, "--mirror", "stick=1,-1,-1,clock=-1",
+                      "--steps", 1, "--batch", 64, "-o", "q.upn")
+        self.run_tool("train", "--task", QUADRUPED.parents[1] / "quadrotor" / "task.yaml",
+                      "--mirror", "centre=1,-1,1,swing=1,-1,1", "--steps", 1, "--batch", 64,
+                      "-o", "r.upn")
