@@ -5,11 +5,6 @@ steps: 6e6
 episode-steps: 1000
 action-scale: 0.9
 
-# It learns faster, and looks further ahead, than the defaults would have it.
-rate: 1e-3
-gae: 0.9
-discount: 0.975
-
 # Speed forward, speed to the left, and turning rate.
 command:
   stick: -1.5:1.5, -0.8:0.8, -1.2:1.2 @5
