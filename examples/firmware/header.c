@@ -40,7 +40,7 @@ static void write_macros(const header *h, const upn_mlp *shape)
     write_template(h, "#define @_INPUT_LIMIT ");
     fprintf(h->out, "%#.9gf\n", (double)h->net.input_limit);
     write_template(h, "#define @_INPUT_ABSURD ");
-    fprintf(h->out, "%.1ff\n", UPN_INPUT_ABSURD);
+    fprintf(h->out, "%#.9gf\n", (double)h->absurd);
     write_template(h, "#define @_THETA_SLACK ");
     fprintf(h->out, "%.0ef /* of a range, for rounding */\n", UPN_THETA_SLACK);
 
@@ -175,8 +175,10 @@ static const char LAYERS[] =
     "[squashed]    for (int i = 0; i < @_CONTROLS; i++)\n"
     "[squashed]        x[i] = tanhf(x[i]);\n"
     "\n    /* A wild input can overflow a net that does not clip its inputs. */\n"
-    "    for (int i = 0; i < @_CONTROLS; i++)\n"
+    "    for (int i = 0; i < @_CONTROLS; i++) {\n"
+    "        bad += !$_is_finite(x[i]);\n"
     "        action[i] = $_is_finite(x[i]) ? $_clamp(x[i], -1, 1) : 0;\n"
+    "    }\n"
     "[state]    $_remember(state, frame, action);\n"
     "    return bad;\n"
     "}\n\n";
@@ -197,8 +199,9 @@ static const char LIMITS[] =
 
 bool header_write(const portable *p, const char *prefix, FILE *out, fault *why)
 {
-    const header *h = &(header){
-        out, prefix, p->task, p->net, p->seen, json_object_get(p->interface, "inputs"), p->period};
+    const header *h = &(header){out,       prefix,   p->task,
+                                p->net,    p->seen,  json_object_get(p->interface, "inputs"),
+                                p->period, p->absurd};
     const upn_policy_info *net = &h->net;
     upn_mlp shape = upn_mlp_shape(net->obs_dim + net->theta_dim, net->hidden_layers, net->hidden,
                                   net->action_dim);

@@ -13,6 +13,7 @@ typedef struct {
     const observation *seen;
     const json_t *seen_names; /* of the numbers that the net sees */
     double period;            /* or 0, if it is not known */
+    float absurd;
 } header;
 
 /* ---- comment.c: how to call it ---- */

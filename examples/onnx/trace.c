@@ -5,6 +5,8 @@
 #include "onnx/onnx.h"
 #include "onnx/trace.h"
 
+#define MAX_ATTRIBUTES 8 /* of a node */
+
 /* A value, and where it comes from: an input, a stored constant, or a node. */
 typedef struct {
     const char *name;
@@ -152,6 +154,8 @@ static void refuse_operator(const call *c)
 static void check_call(const call *c, const operator_kind *kind)
 {
     const Onnx__NodeProto *node = c->node;
+    if (node->n_attribute > MAX_ATTRIBUTES)
+        call_refuse(c, "has too many attributes");
     for (size_t i = 0; i < node->n_attribute; i++) {
         const char *name = node->attribute[i]->name ? node->attribute[i]->name : "";
         if (strchr(name, ' ') || !strstr(kind->attributes, scratch_text(c->s, " %s ", name)))

@@ -81,7 +81,7 @@ static value count_absurd(builder *b, const portable *p, value frame, value mean
 {
     value centred = op2(b, "Sub", frame, mean);
     value z = op2(b, "Mul", centred, floats(b, NULL, p->net.scale, 0, p->seen->frame_size));
-    value is_sane = op2(b, "LessOrEqual", op1(b, "Abs", z), scalar(b, UPN_INPUT_ABSURD));
+    value is_sane = op2(b, "LessOrEqual", op1(b, "Abs", z), scalar(b, p->absurd));
     return count_true(b, op1(b, "Not", is_sane));
 }
 
@@ -185,7 +185,9 @@ static void write_graph(builder *b, const portable *p)
 
     // Act. A wild input can overflow a net that does not clip its inputs, and then it does nothing.
     value given = write_net(b, &p->net, join(b, join(b, frame, kept.past), theta));
-    value action = clip_to(b, op3(b, "Where", is_finite(b, given), given, scalar(b, 0)), 1);
+    value is_sound = is_finite(b, given);
+    value action = clip_to(b, op3(b, "Where", is_sound, given, scalar(b, 0)), 1);
+    bad = add_counts(b, bad, count_true(b, op1(b, "Not", is_sound)));
     add_output(b, "control", write_controls(b, p, action), p->net.action_dim,
                "each in its actuator's units and limits; see the metadata");
     if (kept.count)

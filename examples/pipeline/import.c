@@ -109,10 +109,10 @@ static bool settle_outputs(const network *net, const task *t, const envs_task *s
     options->gives_controls = !options->action_limit && like_controls;
     return like_actions || like_controls || same ||
            FAULT(why,
-                  "the net does not show what its outputs are. If they are controls in the "
-                  "actuators' own units, as from Stable-Baselines3's PPO, add --gives-controls. "
-                  "If they are actions, add --clip-actions X, where its trainer clipped them at "
-                  "X; rsl_rl does not unless it is told to, so give more than the net ever does");
+                 "the net does not show what its outputs are. If they are controls in the "
+                 "actuators' own units, as from Stable-Baselines3's PPO, add --gives-controls. "
+                 "If they are actions, add --clip-actions X, where its trainer clipped them at "
+                 "X; rsl_rl does not unless it is told to, so give more than the net ever does");
 }
 
 /* Changes the last layer so that output j, less `middle` and over `half`, is the net's new output. */
@@ -187,9 +187,9 @@ static bool make_theta(network *net, const task *t, int theta_dim, const import_
     bool is_physical = options->theta_low == options->theta_high;
     if (theta_dim == 0 && (options->after_theta > 0 || !is_physical))
         return FAULT(why,
-                      "--after-theta and --theta-as are for a net that takes parameters, and "
-                      "this one takes only the %d observations",
-                      obs_dim);
+                     "--after-theta and --theta-as are for a net that takes parameters, and "
+                     "this one takes only the %d observations",
+                     obs_dim);
     if (options->after_theta > obs_dim)
         return FAULT(why, "--after-theta: there are only %d observations", obs_dim);
 

@@ -47,6 +47,11 @@ static bool find_interface(portable *p, fault *why)
 bool portable_open(const task *t, const upn_policy *policy, portable *out, fault *why)
 {
     *out = (portable){.task = t, .net = upn_policy_describe(policy)};
+
+    // An input that a net takes unclipped is not absurd. But where an imported net clips none, its
+    // scales have been set so that the usual rule holds.
+    bool is_tamed = out->net.input_limit >= UPN_NO_LIMIT && t->source == TASK_RECORDED;
+    out->absurd = is_tamed ? UPN_INPUT_ABSURD : fmaxf(UPN_INPUT_ABSURD, out->net.input_limit);
     return find_interface(out, why) &&
            (out->seen = observation_read(out->interface, &out->net, why));
 }

@@ -11,6 +11,7 @@ typedef struct {
     observation *seen;
     json_t *interface; /* as model_interface gives it */
     double period;     /* or 0, if the task is not known */
+    float absurd;      /* standard deviations, past which an input is bad */
 } portable;
 
 /* It points into the task and the policy. A user's model is not needed, since the policy has

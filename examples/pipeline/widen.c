@@ -8,6 +8,7 @@
 #include <mujoco/mujoco.h>
 
 #include "common/number.h"
+#include "pipeline/train.h"
 
 static const char *const words[] = {"action", "last_action"};
 
@@ -92,13 +93,21 @@ static double span_of(const json_t *interface, size_t control)
            json_number_value(json_object_get(output, "low"));
 }
 
+/* Training on explores and learns at a tenth of the usual size. Wide actions would multiply that. */
+static void calm_trainer(task *t, double limit)
+{
+    upn_ppo_config usual = train_robot_config(t, 1, &(host){0});
+    json_object_set_new(t->trainer, "log-std",
+                        json_real(fmax(-10, usual.initial_log_std - log(limit))));
+    json_object_set_new(t->trainer, "rate", json_real(usual.learning_rate / limit));
+}
+
 bool widen_actions(task *t, double limit, fault *why)
 {
     double scale = json_number_value(json_object_get(t->model, "action_scale"));
     if (scale == 0)
-        return FAULT(why,
-                      "--clip-actions other than 1 is for servos with an --action-scale; for a "
-                      "net whose actions are the controls themselves, give --gives-controls");
+        return FAULT(why, "--clip-actions other than 1 is for servos with an --action-scale; for a "
+                          "net whose actions are the controls themselves, give --gives-controls");
     if (!check_names(t, why))
         return false;
 
@@ -120,5 +129,7 @@ bool widen_actions(task *t, double limit, fault *why)
                 why,
                 "--clip-actions other than 1 is for position servos, and control %zu is not one's",
                 i);
+    if (limit > 10)
+        calm_trainer(t, limit);
     return true;
 }

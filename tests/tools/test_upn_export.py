@@ -172,7 +172,7 @@ class Export(ToolTest):
 
         # The net gets the sign that it was trained on, even where w is a little under 0.
         self.run_tool("train", "--model", "m.xml", "--penalty", "gyro=1", "--steps", 1, "--observe",
-                      "frame,root.attitude[2]", "-o", "p")
+                      "frame,root.attitude[2]", "--activation", "tanh", "-o", "p")
         self.export("p")
         obs = [-0.001, 1, 0, 0, 0]
         self.assertAlmostEqual(100 * self.act(obs)[0][1], raw_action(self.folder / "p", obs)[0],
@@ -260,7 +260,7 @@ class Export(ToolTest):
         self.write("mine.h", "int mine;\n")
         for name in ("real.study", "mine.h"):
             self.refused("export", "a.upn", "-o", name, status=2, saying="would replace")
-        for name in ("policy.onnx", "policy.ONNX", "policy.pt", "a.b/policy.json", "model.xml"):
+        for name in ("policy.tflite", "policy.pt", "a.b/policy.json", "model.xml"):
             (self.folder / "a.b").mkdir(exist_ok=True)
             self.refused("export", "a.upn", "-o", name, status=2, saying=".h for a C header")
         for name in ("policy.hpp", "policy.hpp", "a.b/policy"):

@@ -75,11 +75,17 @@ class Nets(Imported):
                                                          "--param", "mass:hull=3:5"]):
             results = []
             for limit in (8, 50):
-                self.run_tool("import", NETS / "rsl-old.onnx", *MODEL, *seen, "--action-scale", 0.25,
+                self.run_tool("import", NETS / "rsl-old.onnx", *MODEL, *seen, "-o", "p.upn",
                               "--let", "jerk=action-last_action", "--penalty", "jerk=3",
-                              "--reward", "action[1]=1", "--clip-actions", limit, "-o", "p.upn")
+                              "--reward", "action[1]=1", "--action-scale", 0.25,
+                              "--clip-actions", limit)
                 results.append(self.run_json("eval", "p.upn", "--episodes", 2, "--json")["return"])
             self.assertAlmostEqual(results[0], results[1], delta=1e-4 * abs(results[0]))
+
+        # Training on must not lose what the net knew.
+        self.run_tool("train", "--from", "p.upn", "--steps", 20000, "-o", "more.upn")
+        after = self.run_json("eval", "more.upn", "--episodes", 2, "--json")["return"]
+        self.assertGreater(after, results[1] - 0.05 * abs(results[1]))
 
     def test_theta_may_lie_anywhere_and_in_any_units(self):
         task = [*MODEL, *UNIT, "--observe", "gyro", "--param", "com:hull[0]=-90:70",
@@ -121,6 +127,10 @@ class Nets(Imported):
         self.run_tool("prior", "p.upn", "--points", 6, "--worlds", 4, "-o", "p.csv")
         self.run_tool("search", "p.upn", "--prior", "p.csv", "--method", "worlds", "--trials", 2)
         self.run_tool("play", "p.upn", "-o", "p.html")
+        self.run_tool("eval", "p.upn", "--truth", 0.8, "--episodes", 1, "--log", "trial.csv")
+        self.run_tool("fit", "p.upn", "trial.csv", "-o", "fitted.upn")
+        chosen, = self.run_json("export", "fitted.upn", "-o", "p.onnx", "--json")["params"]
+        self.assertTrue(3 <= chosen["fitted"] <= 5)
         self.run_tool("train", "--from", "p.upn", "--steps", 1, "-o", "more.upn")
         after = self.run_json("eval", "more.upn", "--episodes", 4, "--json")["return"]
         self.assertAlmostEqual(after, before, delta=0.01 * abs(before))
@@ -146,7 +156,8 @@ class Nets(Imported):
                 ([net, "--history", 1], "takes 5 numbers, and the task observes 12")):
             self.refused("import", *words, *TASK, *UNIT, "-o", "p.upn", status=1, saying=saying)
         self.refused("import", net, "-o", "p.upn", status=2, saying="needs a task")
-        self.refused("import", net, *TASK, *UNIT, "-o", "cut.onnx", status=2, saying="would replace")
+        self.refused("import", net, *TASK, *UNIT, "-o", "cut.onnx", status=2,
+                     saying="would replace")
 
     def test_graphs_nested_without_end_are_refused(self):
         heads, size = [], 0
@@ -192,7 +203,7 @@ class OurOwn(Imported):
                      saying="would replace")
 
 
-# It trains for one iteration, and prints the policy's return in one episode and one of its actions.
+# It trains for one iteration, saves the policy, and prints one of its actions.
 TRAINER = r"""
 #include <stdio.h>
 #include <string.h>
@@ -235,9 +246,9 @@ class FromC(Imported):
     def test_it_works_as_far_as_its_task_is_known(self):
         self.write("trainer.c", TRAINER)
         sanitized = ["-fsanitize=address,undefined"] * ("sanitize" in BUILD.name)
-        self.call(os.environ.get("CC", "cc"), f"-I{ROOT}", *sanitized, "trainer.c", BUILD / "obj/upn.o",
-                  BUILD / "obj/envs.o", "-lmujoco", "-lchipmunk", "-lm", "-pthread", "-o", "trainer",
-                  env=environment())
+        self.call(os.environ.get("CC", "cc"), f"-I{ROOT}", *sanitized, "trainer.c",
+                  BUILD / "obj/upn.o", BUILD / "obj/envs.o", "-lmujoco", "-lchipmunk", "-lm",
+                  "-pthread", "-o", "trainer", env=environment())
         actions = {kind: [*map(float, self.call("./trainer", f"{kind}.upn", kind).split())]
                    for kind in ("ranges", "blind", "bare", "history")}
 

@@ -55,10 +55,10 @@ class Exports(Exported):
     def test_it_gives_the_simulator_s_controls(self):
         for flags in (
                 firmware.EVERYTHING, ["--observe", ",".join(firmware.OPERATORS)],
-                ["--algo", "dr", "--param", "mass:hull=3:5", "--history", 1, "--activation", "swish",
-                 "--observe", "root,root.speed,angles"],
+                ["--algo", "dr", "--param", "mass:hull=3:5", "--history", 1,
+                 "--activation", "swish", "--observe", "root,root.speed,angles"],
                 [*firmware.CLOCK, "--period", 1 / 30, "--observe", "clock,time,last_action"],
-                ["--action-scale", 0.3, "--activation", "elu", "--observe", "angles,gyro"]):
+                ["--action-scale", 0.3, "--activation", "tanh", "--observe", "angles,gyro"]):
             self.train(*flags)
             self.export_onnx()
             self.inputs = self.exported["inputs"]
@@ -76,7 +76,8 @@ class Exports(Exported):
         np.testing.assert_array_equal(got[..., 0], wanted[..., 0])
         np.testing.assert_allclose(got[..., 1:], wanted[..., 1:], rtol=0, atol=1e-5)
         for control, limits in zip(np.moveaxis(got[..., 1:], -1, 0), self.exported["outputs"]):
-            self.assertTrue(limits["low"] <= float(control.min()) <= float(control.max()) <= limits["high"])
+            self.assertGreaterEqual(float(control.min()), limits["low"])
+            self.assertLessEqual(float(control.max()), limits["high"])
         return got
 
     def test_bad_inputs_are_treated_as_the_header_treats_them(self):
@@ -94,7 +95,8 @@ class Exports(Exported):
         draw = np.random.default_rng(1)
         for policy in (FIXTURES / "arm-v1.upn", FIXTURES / "quaternion-v1.upn",
                        FIXTURES / "tasks/joints-v2.upn", TRAINED / "walker5.upn",
-                       TRAINED / "mso/fair-mso-1.upn", ROOT / "examples/robots/quadruped/policy.upn"):
+                       TRAINED / "mso/fair-mso-1.upn",
+                       ROOT / "examples/robots/quadruped/policy.upn"):
             self.write("p.upn", policy.read_bytes())
             facts = self.run_json("export", "p.upn", "-o", "p.onnx", "--json")
             self.compare_with_the_header([[
@@ -161,8 +163,8 @@ class Graph:
         for given in inputs:
             if not isinstance(given, str):
                 array = np.array(given)
-                self.constants.append(numpy_helper.from_array(
-                    array.astype(np.float32) if array.dtype == float else array, f"c{len(self.constants)}"))
+                array = array.astype(np.float32) if array.dtype == float else array
+                self.constants.append(numpy_helper.from_array(array, f"c{len(self.constants)}"))
             names.append(given if isinstance(given, str) else self.constants[-1].name)
         made = [f"v{len(self.nodes)}.{k}" for k in range(outputs)]
         self.nodes.append(helper.make_node(kind, names, made, **attributes))
@@ -189,7 +191,8 @@ class Graph:
                 lambda: self("Mul", self.gains(width), x),
                 lambda: self("Gather", x, order - width, axis=-1),
                 lambda: self("Slice", x, [-1], [-99], [1], [-1]),
-                lambda: self("Concat", *self("Split", x, outputs=2, axis=1, num_outputs=2)[::-1], axis=1),
+                lambda: self("Concat", *self("Split", x, outputs=2, axis=1, num_outputs=2)[::-1],
+                             axis=1),
                 lambda: self("Squeeze", self("Unsqueeze", x, [1, -1]), [1, 3]),
                 lambda: self("Flatten", self("Reshape", x, [0, -1, 1])),
                 lambda: self("BatchNormalization", x, self.gains(width), self.numbers(width),
@@ -248,7 +251,8 @@ class Imports(Exported):
             "limits a hidden layer": between(lambda g, x: g("Min", g("Relu", x), 6.0)),
             "holds NaN": between(lambda g, x: g("Tanh", g("Add", x, math.nan))),
             "half precision": between(lambda g, x: g("Add", x, np.float16(1))),
-            "one chain": lambda g: g.dense(g("Concat", "x", g("Tanh", g.dense("x", 5, 3)), axis=1), 8, 2),
+            "one chain": lambda g: g.dense(
+                g("Concat", "x", g("Tanh", g.dense("x", 5, 3)), axis=1), 8, 2),
             "only one way": lambda g: g.dense(g("Max", "x", 0.5), 5, 2),
             "tanh to its input": lambda g: g.dense(g("Tanh", "x"), 5, 2),
             "ReLU to its action": lambda g: g("Relu", g.dense("x", 5, 2)),
