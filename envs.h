@@ -1147,7 +1147,7 @@ typedef struct {
     double cost;         /* the physics steps that it took, over those that the logs last */
 } envs_fit_result;
 
-#define ENVS_MISFIT_LIMIT 0.05
+#define ENVS_MISFIT_LIMIT 0.025
 
 typedef struct envs_fit envs_fit;
 
@@ -10142,8 +10142,9 @@ ENVS_API int envs_capsules(void *instance, envs_capsule *capsules, int capacity)
 // then leaves a quadratic in u, and their sum gives the best u, the effects that are needed, and
 // the covariance: [posterior]. This is the prediction-error method, solved by Gauss-Newton.
 
-#define ENVS__WINDOW 32 // frames, at most, between two updates of the unknowns
-#define ENVS__BLOCKS 48 // quadratics that are kept, about
+#define ENVS__WINDOW 32        // frames, at most, between two updates of the unknowns
+#define ENVS__LEAST_NOISE 1e-3 // of a reading's own sd, or of the forces at work
+#define ENVS__BLOCKS 48        // quadratics that are kept, about
 
 // What an unknown is. They come in this order.
 typedef enum {
@@ -10174,7 +10175,7 @@ typedef struct {
     int is_angle;     // it may wrap
     int is_of_a_step; // it is known only after a physics step, as a force is
     int is_logged;
-    double least_noise;
+    double spread, roughness; // its sd in the logs, and that of what may be noise
 } envs__column;
 
 // An unbroken stretch of a log, on the simulator's clock: times are in physics steps from its
@@ -10203,6 +10204,7 @@ typedef struct {
     double *forces;        // [dofs]: the sd of each random force
     double shock;          // how many times its usual variance that force was given
     double excess;         // and how many times all variances were then too small still
+    int has_impact;        // a contact or a stop may begin in it
     int is_doubted;        // the controls are not known for sure
 } envs__frame;
 
@@ -10216,10 +10218,13 @@ typedef struct {
 typedef struct {
     envs__instance *instance;
     double *late, *waits; // [m], [controls]: physics steps by which readings and controls are late
+    double state_delay;
     double *state, *change, *error, *at;
     double *readings; // [frame's steps + 1][m]
     char *senses;     // [frame's steps + 1]: whether those are wanted
     int64_t steps;    // taken in all
+    int constraints;  // MuJoCo's rows, in the latest step
+    int has_impact;   // their number has risen
 } envs__lane;
 
 struct envs_fit {
@@ -10240,6 +10245,7 @@ struct envs_fit {
     double *varied;  // [logs][count]: each log's own u, of which the varied ones matter
     double *earlier; // the quadratic of the prior, in the layout of a block's
     int log;         // the one whose varied physics are in u
+    uint64_t marks[ENVS_MAX_LOGS]; // by which to know the logs again
 
     // The filter. A state is positions, speeds, and then what the controls alone decide.
     int dofs, state_size;
@@ -10248,7 +10254,9 @@ struct envs_fit {
     double *usual_force;                // [dofs]: the scale of the forces at work
     envs__frame frames[ENVS__WINDOW];
     int frame_count;
-    double shared_delay;      // physics steps by which the state is late: see envs__share_delay
+    int constraints[2];       // MuJoCo's rows in the filter's last step, and after the latest frame
+    double impact_noise;      // how many times larger the random forces are at an impact
+    double state_delay;       // physics steps by which the state is late, or -1 for each lane's own
     int confusion;            // frames in a row whose errors nothing explained
     double *drive_force;      // [dofs]: the scale of the actuators' forces
     const envs__track *track; // that those frames are of
@@ -10276,19 +10284,23 @@ static envs_status envs__prepare_fit(envs_fit *fit, const envs_config *config, c
                                      envs_error *error);
 
 // [lanes]: choosing how late the filter's state is.
-static void envs__share_delay(envs_fit *fit, const double *u);
+static void envs__hold_state_delay(envs_fit *fit, const double *u);
 
 // [filter]: running it over a window of frames; learning the noise from those.
 static int envs__filter_window(envs_fit *fit, envs__track *track, int first, int count, int starts);
 static void envs__learn_noise(envs_fit *fit, envs__track *track);
+static void envs__expect_more_noise(envs_fit *fit);
 
 // [slopes]: adding that window's quadratic to its block; moving the filter with the unknowns.
 static void envs__find_slopes(envs_fit *fit, const envs__track *track, int first);
 static void envs__move_unknowns(envs_fit *fit, const double *best);
+static void envs__scan_delays(envs_fit *fit);
 
 // [posterior]: the best u, with the effects chosen afresh or not; and the final worlds.
 static const double *envs__solve(envs_fit *fit, int chooses);
 static void envs__rest_idle_unknowns(envs_fit *fit, double share);
+static void envs__rest_unlikely_effects(envs_fit *fit);
+static void envs__measure_dispersion(envs_fit *fit);
 static void envs__draw_worlds(envs_fit *fit);
 
 // Makes one log's varied physics the present ones.
@@ -10308,18 +10320,14 @@ static void envs__fit_pass(envs_fit *fit, double share, int window, int chooses)
     fit->unexplained = fit->judged = 0;
     for (envs__track *track = fit->tracks; track < fit->tracks + fit->track_count; track++) {
         envs__turn_to_log(fit, track->log);
-        envs__share_delay(fit, fit->u);
+        if (fit->pass > 2)
+            envs__hold_state_delay(fit, fit->u);
         int end = (int)fmin(track->frames, fmax(share * track->frames, window)), starts = 1;
         for (int first = 0; first < end; first += window) {
             // If the simulation breaks down, the filter starts again at the next window.
             starts = !envs__filter_window(fit, track, first, mjMIN(window, end - first), starts);
             if (starts) {
-                for (int i = 0; i < fit->dofs; i++)
-                    fit->force_noise[i] =
-                        fmax(fit->force_noise[i],
-                             fmin(1.5 * fit->force_noise[i], 0.1 * fit->usual_force[i]));
-                for (int c = 0; c < fit->column_count; c++)
-                    fit->sensor_noise[c] *= 1.3;
+                envs__expect_more_noise(fit);
                 continue;
             }
             envs__find_slopes(fit, track, first);
@@ -10327,10 +10335,11 @@ static void envs__fit_pass(envs_fit *fit, double share, int window, int chooses)
             envs__move_unknowns(fit, envs__solve(fit, chooses));
         }
     }
+    envs__measure_dispersion(fit);
 }
 
 // Tries the parameters, the shared effects, the varied physics, and either all the single effects
-// or only those that are free. Returns how many times a pass then simulates the logs.
+// that are not idle or only those that are free. Returns how many times a pass then simulates the logs.
 static double envs__choose_tried(envs_fit *fit, int all)
 {
     int cost = 3 * fit->dofs + 1;
@@ -10354,10 +10363,14 @@ static void envs__run_fit(envs_fit *fit)
     // Come near, in short windows, with every shared effect free. Early on, a little of the log
     // tells as much as all of it.
     double effort = 0.7 * fit->options.effort, left = effort, share = 0;
+    int window = fit->block_count > 8   ? ENVS__WINDOW
+                 : fit->block_count > 2 ? ENVS__WINDOW / 2
+                                        : ENVS__WINDOW / 4;
+    envs__scan_delays(fit);
     for (int i = 1; i <= 3; i++) {
         double cost = envs__choose_tried(fit, 0);
         share = fmin(1, effort * 0.35 * i / 6 / cost);
-        envs__fit_pass(fit, share, ENVS__WINDOW / 2, 0);
+        envs__fit_pass(fit, share, mjMIN(window, ENVS__WINDOW / 2), 0);
         envs__rest_idle_unknowns(fit, share);
         left -= share * cost;
     }
@@ -10367,17 +10380,15 @@ static void envs__run_fit(envs_fit *fit)
         double cost = envs__choose_tried(fit, 1);
         share = fmin(1, effort * 0.3 / cost);
         envs__discount_blocks(fit);
-        envs__fit_pass(fit, share, ENVS__WINDOW, 1);
+        envs__fit_pass(fit, share, window, 1);
+        envs__rest_unlikely_effects(fit);
         left -= share * cost;
     }
 
     // Settle those. The last pass is over the whole of the logs, so it replaces every quadratic.
-    double passes = envs__clamp(left / envs__choose_tried(fit, 0), 1, 3);
-    for (; passes >= 1; passes = ceil(passes) - 1) {
-        share = passes - ceil(passes) + 1;
-        envs__choose_tried(fit, 0);
-        envs__fit_pass(fit, share, ENVS__WINDOW, 1);
-    }
+    double passes = envs__clamp(left / envs__choose_tried(fit, 1), 1, 4);
+    for (int left_over = (int)ceil(passes) - 1; left_over >= 0; left_over--)
+        envs__fit_pass(fit, fmin(1, passes - left_over), window, 1);
     envs__draw_worlds(fit);
 }
 
@@ -10475,26 +10486,28 @@ static void envs__set_lane(const envs_fit *fit, envs__lane *lane, const double *
     envs__simulate_guarded(instance, envs__start_episode);
     instance->is_watched = 1; // its state is changed between steps, so none is begun early
 
-    // Put the delays in physics steps, and move the part that all readings share to the controls.
-    double timestep = fit->task->nominal->opt.timestep;
+    // If all readings are late, that is the same as if the controls were. So the state is taken to
+    // be as late as the promptest reading, and no reading needs a history.
+    double timestep = fit->task->nominal->opt.timestep, least = ENVS_UNBOUNDED;
     for (int c = 0; c < fit->column_count; c++) {
         const envs__signal_path *path = &instance->sensed.paths[fit->columns[c].channel];
-        lane->late[c] = (path->delay + path->period / 2) / timestep - fit->shared_delay;
+        lane->late[c] = (path->delay + path->period / 2) / timestep;
+        least = fit->columns[c].is_logged ? fmin(least, lane->late[c]) : least;
     }
+    lane->state_delay = fit->state_delay < 0 ? least : fit->state_delay;
+    for (int c = 0; c < fit->column_count; c++)
+        lane->late[c] -= lane->state_delay;
     for (int i = 0; i < instance->sent.width; i++)
-        lane->waits[i] = instance->sent.paths[i].delay / timestep + fit->shared_delay;
+        lane->waits[i] = instance->sent.paths[i].delay / timestep + lane->state_delay;
 }
 
-// If all readings are late, that is the same as if the controls were. So the state is taken to be
-// as late as the promptest reading at u, to a whole step, and no reading needs a history.
-static void envs__share_delay(envs_fit *fit, const double *u)
+// That is exact only for whole steps. So once u is near, the state's delay is held at the whole
+// steps of u's, and the rest is left with the readings.
+static void envs__hold_state_delay(envs_fit *fit, const double *u)
 {
-    double least = ENVS_UNBOUNDED;
-    fit->shared_delay = 0;
+    fit->state_delay = -1;
     envs__set_lane(fit, fit->lanes, u, -1, 0);
-    for (int c = 0; c < fit->column_count; c++)
-        least = fit->columns[c].is_logged ? fmin(least, fit->lanes->late[c]) : least;
-    fit->shared_delay = floor(least + 0.1);
+    fit->state_delay = floor(fit->lanes->state_delay + 0.1);
 }
 
 // Copies a state to a lane's simulator, or back. After the positions and speeds come the
@@ -10577,6 +10590,8 @@ static void envs__replay_steps(void *handle)
             if (config->callbacks.substep)
                 config->callbacks.substep(instance->user, instance->model, instance->data);
             envs__integrate(instance);
+            replay->lane->has_impact |= instance->data->nefc > replay->lane->constraints;
+            replay->lane->constraints = instance->data->nefc;
         }
         if (!senses)
             continue;
@@ -10676,10 +10691,11 @@ static int envs__predict(const envs_fit *fit, envs__lane *lane, const envs__fram
 // Calls job(fit, lane, NULL) for each lane. Each takes its own share of some work.
 static void envs__on_each_lane(envs_fit *fit, void (*job)(void *, int, void *))
 {
-    if (fit->lane_count > 1)
+    int is_parallel = fit->lane_count > 1 && fit->options.parallel;
+    if (is_parallel)
         fit->options.parallel(fit->options.user, job, fit, fit->lane_count);
-    else
-        job(fit, 0, NULL);
+    for (int i = 0; i < fit->lane_count && !is_parallel; i++)
+        job(fit, i, NULL);
 }
 
 /* ==== [filter] Following a log with a Kalman filter ========================================== */
@@ -10748,10 +10764,14 @@ static void envs__try_draws(void *context, int index, void *result)
     envs__lane *lane = &fit->lanes[index];
     const envs__frame *frame = &fit->frames[fit->frame_count];
     int n = 2 * fit->dofs, draws = n + fit->dofs, size = fit->state_size + fit->column_count + 1;
+    lane->has_impact = 0;
     for (int d = index; d <= draws; d += fit->lane_count) {
+        lane->constraints = fit->constraints[0];
         double *outcome = fit->outcomes + (size_t)d * size;
         double reach = 0.5 * ((d + frame->from / fit->frame_steps) % 2 ? -1 : 1);
         int dof = d >= n && d < draws ? d - n : 0;
+        if (d >= n)
+            reach *= fmin(1, 0.05 * fit->usual_force[dof] / frame->forces[dof]);
         mju_copy(outcome, fit->state, fit->state_size);
         for (int i = 0; d < n && i < n; i++)
             lane->change[i] = frame->root[i * n + d];
@@ -10761,6 +10781,8 @@ static void envs__try_draws(void *context, int index, void *result)
         int is_sound =
             envs__predict(fit, lane, frame, outcome, dof, force, outcome + fit->state_size);
         outcome[size - 1] = is_sound ? 1 / reach : 0;
+        if (d == draws)
+            fit->constraints[1] = lane->constraints;
     }
     (void)result;
 }
@@ -10776,6 +10798,10 @@ static int envs__spread_draws(envs_fit *fit, envs__frame *frame)
         return 0;
     mju_copy(fit->state, plain, fit->state_size);
     mju_copy(frame->error, plain + fit->state_size, m);
+    fit->constraints[0] = fit->constraints[1];
+    frame->has_impact = 0;
+    for (int i = 0; i < fit->lane_count; i++)
+        frame->has_impact |= fit->lanes[i].has_impact;
 
     // A draw that broke down tells nothing.
     double *change = fit->lanes->change;
@@ -10854,7 +10880,7 @@ static double envs__find_shock(envs_fit *fit, envs__frame *frame, double surpris
     double size = 0, times = 1, best = 1, least = envs__frame_cost(fit, frame, surprise, limit);
     for (int i = 0; i < fit->dofs; i++)
         size += log(frame->forces[i] / fit->usual_force[i]) / fit->dofs;
-    while (surprise > limit && size + log(times) < log(0.3)) {
+    while (surprise > limit && size + log(times) < log(0.2)) {
         envs__scale_forces(fit, frame, 3);
         times *= 3;
         surprise = envs__weigh_errors(fit, frame, fit->scratch);
@@ -10926,6 +10952,8 @@ static int envs__filter_frame(envs_fit *fit, int from, int steps)
     envs__take_samples(fit, fit->track, frame);
     if (!envs__spread_draws(fit, frame))
         return 0;
+    if (frame->has_impact)
+        envs__scale_forces(fit, frame, fit->impact_noise);
     envs__explain_errors(fit, frame);
 
     // Replace Y with C^-1 Y, and find K.
@@ -10947,7 +10975,7 @@ static int envs__filter_frame(envs_fit *fit, int from, int steps)
 
     // What no sensor tells would grow ever less sure, until its draws made no sense.
     for (int i = 0; i < n; i++) {
-        double *row = fit->root + i * n, most = envs__doubt_of(fit, i, 0.2);
+        double *row = fit->root + i * n, most = envs__doubt_of(fit, i, 0.6);
         mju_scl(row, row, fmin(1, most / mju_norm(row, n)), n);
     }
     return fit->confusion < 6;
@@ -11015,7 +11043,7 @@ static void envs__start_filter(envs_fit *fit, envs__track *track, int time)
     }
     envs__doubt_state(fit, 0.1);
     mju_zero(fit->state_slopes, fit->count * fit->state_size);
-    fit->confusion = 0;
+    fit->confusion = fit->constraints[0] = 0;
 }
 
 // Gives one lane the present unknowns.
@@ -11076,12 +11104,19 @@ static void envs__smooth(envs_fit *fit, uint64_t *random, double weight, double 
         mju_copy(pull, w, n);
         envs__solve_upper(frame->root, pull, n);
 
+        // No draw is far past its own sd, unless the frames since were too wild for this algebra.
+        if (!(mju_dot(w, w, draws) < 9 * draws) || frame->excess > 3) {
+            mju_zero(pull, n);
+            continue;
+        }
+
         // Add up the squares. The forces that were found are also what the model fails to explain.
         double unexplained = 0;
         for (int c = 0; c < m; c++)
-            sums[fit->dofs + c] += weight * pow(a[c] * fit->sensor_noise[c], 2);
+            sums[fit->dofs + c] += weight * fmin(pow(a[c] * fit->sensor_noise[c], 2), 25);
         for (int i = 0; i < fit->dofs && !frame->is_doubted; i++) {
             sums[i] += weight * w[n + i] * w[n + i];
+            sums[fit->dofs + m + frame->has_impact] += weight * w[n + i] * w[n + i];
             unexplained += pow(w[n + i] * frame->forces[i] / fit->usual_force[i], 2) / fit->dofs;
         }
         if (!random && !frame->is_doubted && frame->steps > 0) {
@@ -11095,28 +11130,37 @@ static void envs__smooth(envs_fit *fit, uint64_t *random, double weight, double 
 static void envs__learn_noise(envs_fit *fit, envs__track *track)
 {
     int n = 2 * fit->dofs, count = fit->dofs + fit->column_count;
-    double *found = fit->scratch, *chance = found + count, *pull = chance + count;
+    double *found = fit->scratch, *chance = found + count + 2, *pull = chance + count + 2;
     uint64_t random = envs__stream((uint64_t)fit->frames->from, fit->pass);
-    mju_zero(found, 2 * count);
+    mju_zero(found, 2 * count + 4);
     for (int i = 0; i < 4; i++)
         envs__smooth(fit, &random, 0.25, chance, pull);
     envs__smooth(fit, NULL, 1, found, pull);
 
     // If shocks are common, the usual force is too small.
-    double shocks = 0;
-    for (int f = 0; f < fit->frame_count; f++)
-        shocks += log(fit->frames[f].shock) / fit->frame_count;
+    double shocks[2] = {0, 0}, frames[2] = {2, 2}, ratios[2], excess = 0;
+    for (int f = 0; f < fit->frame_count; f++) {
+        excess += log(fit->frames[f].excess) / fit->frame_count;
+        shocks[fit->frames[f].has_impact] += 0.5 * log(fit->frames[f].shock);
+        frames[fit->frames[f].has_impact]++;
+    }
+    for (int i = 0; i < 2; i++)
+        ratios[i] = (found[count + i] + 2) / (chance[count + i] + 2) * exp(shocks[i] / frames[i]);
+    if (frames[1] > 2)
+        fit->impact_noise =
+            envs__clamp(fit->impact_noise * pow(ratios[1] / ratios[0], 0.25), 1, 30);
     for (int i = 0; i < count; i++) {
-        double ratio =
-            (found[i] + 0.5) / (chance[i] + 0.5) * (i < fit->dofs ? exp(0.5 * shocks) : 1);
+        double ratio = (found[i] + 0.5) / (chance[i] + 0.5) *
+                       (i < fit->dofs ? exp(shocks[0] / frames[0]) : exp(excess));
         double times = pow(envs__clamp(ratio, 0.05, 20), 0.45);
         if (i < fit->dofs)
             fit->force_noise[i] =
-                fit->usual_force[i] *
-                envs__clamp(times * fit->force_noise[i] / fit->usual_force[i], 1e-3, 0.5);
+                fit->usual_force[i] * envs__clamp(times * fit->force_noise[i] / fit->usual_force[i],
+                                                  ENVS__LEAST_NOISE, 0.1);
         else
-            fit->sensor_noise[i - fit->dofs] = fmax(times * fit->sensor_noise[i - fit->dofs],
-                                                    fit->columns[i - fit->dofs].least_noise);
+            fit->sensor_noise[i - fit->dofs] =
+                fmax(times * fit->sensor_noise[i - fit->dofs],
+                     ENVS__LEAST_NOISE * fit->columns[i - fit->dofs].spread);
     }
 
     // The best start is x + L L' r.
@@ -11127,6 +11171,18 @@ static void envs__learn_noise(envs_fit *fit, envs__track *track)
         envs__move_state(fit->task->nominal, track->start, pull, 1);
         track->has_start = 1;
     }
+}
+
+// After the filter has lost its way, makes it less sure of itself. Such frames count as unexplained.
+static void envs__expect_more_noise(envs_fit *fit)
+{
+    for (int i = 0; i < fit->dofs; i++)
+        fit->force_noise[i] =
+            fmax(fit->force_noise[i], fmin(1.5 * fit->force_noise[i], 0.03 * fit->usual_force[i]));
+    for (int c = 0; c < fit->column_count; c++)
+        fit->sensor_noise[c] =
+            fmin(1.3 * fit->sensor_noise[c], fmax(fit->sensor_noise[c], fit->columns[c].spread));
+    fit->judged += fit->frame_count + 1;
 }
 
 /* ==== [slopes] How the filter's errors change with each unknown ============================== */
@@ -11145,13 +11201,25 @@ static void envs__follow_slopes(const envs_fit *fit, double *state, int unknown,
     mju_addToScl(state + rest, slopes + rest, step, fit->state_size - rest);
 }
 
+// Takes a lane's copy of the filter through a frame, and leaves its z in the lane. Returns 0 if the
+// simulation breaks down.
+static int envs__copy_frame(const envs_fit *fit, envs__lane *lane, const envs__frame *frame)
+{
+    if (!envs__predict(fit, lane, frame, lane->state, 0, 0, lane->error))
+        return 0;
+    envs__solve_lower(frame->error_root, lane->error, fit->column_count);
+    mju_mulMatVec(lane->change, frame->gain, lane->error, 2 * fit->dofs, fit->column_count);
+    envs__move_state(fit->task->nominal, lane->state, lane->change, 1);
+    return 1;
+}
+
 // Runs the copy of the filter for one unknown, and writes its slopes.
 static void envs__try_unknown(envs_fit *fit, envs__lane *lane, int unknown)
 {
     // Step up and down by turns, where there is room.
     const mjModel *model = fit->task->nominal;
     envs__unknown *x = &fit->unknowns[unknown];
-    int m = fit->column_count, n = 2 * fit->dofs, rest = (int)(model->nq + model->nv);
+    int m = fit->column_count, rest = (int)(model->nq + model->nv);
     int goes_down = (fit->frames->from / fit->frame_steps / fit->frame_count + fit->pass) % 2;
     goes_down =
         fit->u[unknown] + x->step > x->most || (goes_down && fit->u[unknown] - x->step >= x->least);
@@ -11167,17 +11235,14 @@ static void envs__try_unknown(envs_fit *fit, envs__lane *lane, int unknown)
     double size = 0;
     for (int f = 0; f < fit->frame_count; f++) {
         const envs__frame *frame = &fit->frames[f];
-        if (!envs__predict(fit, lane, frame, lane->state, 0, 0, lane->error))
+        if (!envs__copy_frame(fit, lane, frame))
             return;
-        envs__solve_lower(frame->error_root, lane->error, m);
-        mju_mulMatVec(lane->change, frame->gain, lane->error, n, m);
-        envs__move_state(model, lane->state, lane->change, 1);
 
         // A leap, as when a contact begins one step sooner, is no slope.
         mju_subFrom(lane->error, frame->error, m);
-        double leap = mju_norm(lane->error, m), kept = 1 / (1 + pow(leap / 3, 2));
+        double leap = mju_norm(lane->error, m), kept = 1 / (1 + pow(leap / 0.3, 2));
         mju_scl(errors + f * m, lane->error, kept / step, m);
-        size += fmin(leap, 3) / fit->frame_count;
+        size += fmin(leap, 0.3) / fit->frame_count;
     }
     envs__difference(model, slopes, fit->state, lane->state);
     mju_sub(slopes + rest, lane->state + rest, fit->state + rest, fit->state_size - rest);
@@ -11185,7 +11250,7 @@ static void envs__try_unknown(envs_fit *fit, envs__lane *lane, int unknown)
 
     // The next step should change the errors by a part of their sd: enough to see past the grain
     // of the contacts, but no more.
-    x->step = envs__clamp(x->step * envs__clamp(0.3 / (size + 1e-9), 0.3, 2), 1e-5, 0.2);
+    x->step = envs__clamp(x->step * envs__clamp(0.03 / (size + 1e-9), 0.3, 2), 1e-6, 0.1);
 }
 
 // One lane's share of the unknowns.
@@ -11225,6 +11290,45 @@ static void envs__find_slopes(envs_fit *fit, const envs__track *track, int first
                     mju_dot(fit->error_slopes + i * stride, fit->error_slopes + j * stride, length);
 }
 
+// The mean log of |z|^2 over the latest window, with one unknown moved by a step of any length.
+static double envs__surprise_at(envs_fit *fit, int unknown, double step)
+{
+    envs__lane *lane = fit->lanes;
+    double sum = 0;
+    envs__set_lane(fit, lane, fit->u, unknown, step);
+    mju_copy(lane->state, fit->window_start, fit->state_size);
+    for (int f = 0; f < fit->frame_count; f++) {
+        if (!envs__copy_frame(fit, lane, &fit->frames[f]))
+            return ENVS_UNBOUNDED;
+        sum += log1p(mju_dot(lane->error, lane->error, fit->column_count));
+    }
+    return sum / fit->frame_count;
+}
+
+// A delay that is far off has no slope to follow. So each delay of the whole robot starts at the
+// best of a grid; but an effect only if that halves the errors.
+static void envs__scan_delays(envs_fit *fit)
+{
+    for (int k = 0; k < fit->first_varied; k++) {
+        const envs__unknown *x = &fit->unknowns[k];
+        if ((x->param.kind != ENVS_DELAY && x->param.kind != ENVS_ACTION_DELAY) || !x->is_free ||
+            x->is_idle || x->is_inherited)
+            continue;
+        envs__filter_window(fit, fit->tracks, 0, mjMIN(fit->tracks->frames, ENVS__WINDOW), 1);
+        if (fit->frame_count < 8)
+            continue;
+        int is_effect = x->role != ENVS__PARAMETER;
+        double best = fit->u[k], least = envs__surprise_at(fit, k, 0) - is_effect * log(4.0);
+        for (int i = 0; i <= 16; i++) {
+            double u = is_effect ? i * 0.5 : sqrt(3.0) * (i / 8.0 - 1);
+            double surprise = envs__surprise_at(fit, k, u - fit->u[k]);
+            if (surprise < least)
+                least = surprise, best = u;
+        }
+        fit->u[k] = best;
+    }
+}
+
 // Moves the unknowns towards their best values, and the filter's state with them. The quadratics
 // hold only nearby, so a long step is cut short.
 static void envs__move_unknowns(envs_fit *fit, const double *best)
@@ -11248,7 +11352,7 @@ static void envs__move_unknowns(envs_fit *fit, const double *best)
 // Where the model is not exact, the blocks disagree more than their own H allows. So they are
 // divided by that dispersion, which makes the sds wider and the effects harder to get.
 
-// Adds up the quadratics, and sweeps the free unknowns. Another log's varied physics are swept in
+// Adds up the quadratics. Another log's varied physics are swept in
 // that log's own sum, which leaves what it tells of the rest whatever they were.
 static void envs__fill_table(envs_fit *fit, double dispersion)
 {
@@ -11268,9 +11372,36 @@ static void envs__fill_table(envs_fit *fit, double dispersion)
         }
         mju_addTo(fit->table, sum, size * size);
     }
+}
+
+// Slopes have errors of their own, which look like knowledge. So where the logs tell of an unknown
+// only a tiny part of what they would if the others were known, that part is taken out of H. This
+// is the case with a robot that is heavier and stronger alike. It works on Cholesky's factors.
+static void envs__drop_false_knowledge(envs_fit *fit, double part)
+{
+    int size = fit->count + 1;
+    double *left = fit->table_scratch, *column = fit->scratch, *whole = column + size;
+    mju_sub(left, fit->table, fit->earlier, size * size);
+    for (int k = 0; k < fit->count; k++)
+        whole[k] = left[k * size + k];
+    for (int k = fit->count - 1; k >= 0; k--) {
+        double pivot = left[k * size + k];
+        if (!fit->unknowns[k].is_free || pivot <= 1e-12 * whole[k])
+            continue;
+        double dropped = 1 / (1 + pow(pivot / (part * whole[k]), 4));
+        mju_copy(column, left + k * size, size);
+        for (int i = 0; i < size; i++) {
+            mju_addToScl(left + i * size, column, -column[i] / pivot, size);
+            mju_addToScl(fit->table + i * size, column, -dropped * column[i] / pivot, size);
+        }
+    }
+}
+
+static void envs__sweep_free_unknowns(envs_fit *fit)
+{
     for (int k = 0; k < fit->count; k++)
         if (fit->unknowns[k].is_free)
-            envs__sweep(fit->table, size, k);
+            envs__sweep(fit->table, fit->count + 1, k);
 }
 
 // The log of the odds that an effect is there, whether it is swept at present or not. With a its
@@ -11370,48 +11501,73 @@ static void envs__read_best(envs_fit *fit, double *best)
     }
 }
 
-// Measures the dispersion. If chance alone made the blocks disagree, the sum of g' S g over their
-// gradients g, with S the covariance, would be that of trace(S H) (1 - trace(S H) / all traces).
-static void envs__measure_dispersion(envs_fit *fit, const double *best)
+// x' S y, with S the covariance of the first `count` unknowns.
+static double envs__through_covariance(const envs_fit *fit, const double *x, const double *y,
+                                       int count)
 {
-    int size = fit->count + 1;
-    double *gradient = fit->scratch + size, *u = gradient + size;
-    double found = 0, expected = 0, squares = 0;
+    double sum = 0;
+    for (int i = 0; i < count; i++)
+        for (int j = 0; j < count && fit->unknowns[i].is_free; j++)
+            sum -=
+                fit->unknowns[j].is_free ? x[i] * fit->table[i * (fit->count + 1) + j] * y[j] : 0;
+    return sum;
+}
+
+// Measures the dispersion, on the latest pass. With g a block's gradient at the best u, chance alone
+// would make g' S g about trace(S H). What all the blocks agree on is taken off both.
+static void envs__measure_dispersion(envs_fit *fit)
+{
+    int size = fit->count + 1, shared = fit->first_varied;
+    const double *best = envs__solve(fit, 0);
+    double *gradient = fit->scratch + size, *u = gradient + size, *total = u + size;
+    double found = 0, expected = 1e-30, squares = 0;
+    mju_zero(total, size);
     for (const envs__block *b = fit->blocks; b < fit->blocks + fit->block_count; b++) {
-        if (b->pass < fit->pass - (fit->pass > 4) || b->pass == 0)
+        if (b->pass < fit->pass)
             continue;
-        mju_copy(u, b->log == fit->log ? best : fit->varied + (size_t)b->log * fit->count,
-                 fit->count);
-        mju_copy(u, best, fit->first_varied);
+        int count = b->log == fit->log ? fit->count : shared;
+        mju_copy(u, fit->varied + (size_t)b->log * fit->count, fit->count);
+        mju_copy(u, best, count);
         u[fit->count] = -1;
-        mju_mulMatVec(gradient, b->terms, u, fit->count, size);
-        int swept = b->log == fit->log ? fit->count : fit->first_varied;
+        mju_mulMatVec(gradient, b->terms, u, count, size);
+        mju_addTo(total, gradient, count);
+        found += envs__through_covariance(fit, gradient, gradient, count);
         double trace = 0;
-        for (int i = 0; i < swept; i++)
-            for (int j = 0; j < swept && fit->unknowns[i].is_free; j++) {
-                double covariance = fit->unknowns[j].is_free ? -fit->table[i * size + j] : 0;
-                found += covariance * gradient[i] * gradient[j];
-                trace += covariance * b->terms[i * size + j];
-            }
+        for (int i = 0; i < count; i++)
+            for (int j = 0; j < count && fit->unknowns[i].is_free; j++)
+                trace -=
+                    fit->unknowns[j].is_free * fit->table[i * size + j] * b->terms[i * size + j];
         expected += trace;
         squares += trace * trace;
     }
+    double agreed = squares / (expected * expected), lean = fit->dispersion;
+    found -= agreed * envs__through_covariance(fit, total, total, fit->count);
 
-    // With few blocks this says little, so it leans on its last value.
-    expected -= squares / (expected + 1e-30);
-    double lean = 3 * fit->dispersion;
-    if (envs__is_finite(found) && envs__is_finite(expected))
-        fit->dispersion = fmax(1, (found + lean * fit->dispersion) / (fmax(expected, 0) + lean));
+    // Few blocks say little, so it leans on its last value.
+    double ratio = (found + lean * fit->dispersion) / (expected * (1 - agreed) + lean);
+    if (envs__is_finite(ratio))
+        fit->dispersion = envs__clamp(ratio, 1, 100);
 }
 
 static const double *envs__solve(envs_fit *fit, int chooses)
 {
     envs__fill_table(fit, fit->dispersion);
     if (chooses)
+        envs__drop_false_knowledge(fit, 5e-4);
+    envs__sweep_free_unknowns(fit);
+    if (chooses)
         envs__choose_effects(fit);
     envs__read_best(fit, fit->scratch);
-    envs__measure_dispersion(fit, fit->scratch);
     return fit->scratch;
+}
+
+// Stops trying the single effects that are far from being needed.
+static void envs__rest_unlikely_effects(envs_fit *fit)
+{
+    envs__solve(fit, 0);
+    for (int k = 0; k < fit->count; k++)
+        if (fit->unknowns[k].role == ENVS__SINGLE && !fit->unknowns[k].is_free && fit->u[k] == 0)
+            fit->unknowns[k].is_idle |= envs__odds_of_effect(fit, k) < -3;
 }
 
 // Stops trying the varied physics that, going by a share of the logs, all of them could not tell.
@@ -11450,13 +11606,19 @@ static int envs__is_in_worlds(const envs__unknown *x)
 static void envs__find_covariance(envs_fit *fit)
 {
     int size = fit->count + 1;
-    envs__fill_table(fit, fit->dispersion * 2 * fit->result.widening * fit->result.widening);
+    envs__fill_table(fit, fit->dispersion * 4 * pow(fit->result.widening, 2));
+    envs__drop_false_knowledge(fit, 5e-3);
+    envs__sweep_free_unknowns(fit);
     for (int k = 0; k < fit->first_varied; k++) {
         if (fit->unknowns[k].role != ENVS__SHARED || fit->unknowns[k].is_free)
             continue;
-        fit->table[k * size + k] += 25;
+        fit->table[k * size + k] = fmax(fit->table[k * size + k], 1) + 25;
         envs__sweep(fit->table, size, k);
     }
+
+    // Nothing is known better than the slopes' own grain allows.
+    for (int k = 0; k < fit->first_varied; k++)
+        fit->table[k * size + k] -= pow(0.03, 2);
 }
 
 // Describes one unknown by its best value and its sd.
@@ -11489,7 +11651,16 @@ static envs_estimate envs__estimate(const envs_fit *fit, int k)
     return estimate;
 }
 
-// Draws worlds[count][width] about the best u, in opposite pairs. `listed` gives their columns.
+// The values of u that a world may have. A parameter leaves its range only if the logs take it out.
+static envs__span envs__plausible(const envs_fit *fit, int k)
+{
+    const envs__unknown *x = &fit->unknowns[k];
+    if (x->role == ENVS__PARAMETER && fabs(fit->u[k]) <= sqrt(3.0))
+        return envs__within(sqrt(3.0));
+    return envs__between(x->least, x->most);
+}
+
+// Draws worlds[count][width] about the best u, which is the first. `listed` gives their columns.
 static void envs__sample_worlds(envs_fit *fit, const int *listed, int width, double *worlds)
 {
     double *root = fit->table_scratch, *draw = fit->scratch;
@@ -11497,20 +11668,36 @@ static void envs__sample_worlds(envs_fit *fit, const int *listed, int width, dou
         for (int j = 0; j < width; j++)
             root[i * width + j] = -fit->table[listed[i] * (fit->count + 1) + listed[j]];
     envs__factor(root, width);
+
+    // A draw that passes a limit is made again, since to move one value would part it from those
+    // that go with it. In the end it is moved.
     uint64_t random = envs__stream(fit->options.seed, ENVS__PHYSICS_STREAM);
-    for (int w = 0; w < fit->options.worlds; w++) {
-        for (int i = 0; i < width; i++)
-            draw[i] = w == 0 ? 0 : w % 2 ? envs__normal(1, &random) : -draw[i];
+    for (int w = 0, tries = 0; w < fit->options.worlds;) {
+        int is_inside = 1;
         for (int i = 0; i < width; i++) {
-            // A parameter leaves its range only as far as the logs take it.
-            const envs__unknown *x = &fit->unknowns[listed[i]];
-            double best = fit->u[listed[i]], u = best + mju_dot(root + i * width, draw, i + 1);
-            if (x->role == ENVS__PARAMETER && fabs(best) <= sqrt(3.0))
-                u = envs__clamp(u, -sqrt(3.0), sqrt(3.0));
-            worlds[(size_t)w * width + i] =
-                envs__physical(fit, x, envs__clamp(u, x->least, x->most));
+            draw[i] = w == 0 ? 0 : envs__normal(1, &random);
+            envs__span limits = envs__plausible(fit, listed[i]);
+            double u = fit->u[listed[i]] + mju_dot(root + i * width, draw, i + 1);
+            is_inside &= limits.lo == limits.hi || (u >= limits.lo && u <= limits.hi);
+            worlds[(size_t)w * width + i] = envs__physical(fit, &fit->unknowns[listed[i]],
+                                                           envs__clamp(u, limits.lo, limits.hi));
         }
+        if (is_inside || ++tries == 100)
+            w++, tries = 0;
     }
+}
+
+// What the best world leaves unexplained: the typical random force, as a share of those at work. Or
+// if it is more, the share of some reading that was put down to noise, yet is too smooth to be that.
+static double envs__misfit(const envs_fit *fit)
+{
+    double misfit = fit->judged > 0 ? exp(fit->unexplained / fit->judged) : 1;
+    for (int c = 0; c < fit->column_count; c++) {
+        const envs__column *column = &fit->columns[c];
+        if (column->is_logged)
+            misfit = fmax(misfit, (fit->sensor_noise[c] - 3 * column->roughness) / column->spread);
+    }
+    return misfit;
 }
 
 // Fills in the result.
@@ -11519,9 +11706,10 @@ static void envs__draw_worlds(envs_fit *fit)
     // Take the last step in full, and judge what is left unexplained.
     envs_fit_result *result = &fit->result;
     mju_copy(fit->u, envs__solve(fit, 1), fit->count);
-    result->misfit = fit->judged > 0 ? exp(fit->unexplained / fit->judged) : 1;
+    envs__turn_to_log(fit, fit->log);
+    result->misfit = envs__misfit(fit);
     result->is_explained = result->misfit <= ENVS_MISFIT_LIMIT;
-    result->widening = fmax(1, pow(result->misfit / ENVS_MISFIT_LIMIT, 1));
+    result->widening = fmax(1, sqrt(result->misfit / ENVS_MISFIT_LIMIT));
     envs__find_covariance(fit);
 
     // List the worlds' columns, and then the shared effects that were not needed.
@@ -11608,7 +11796,7 @@ static void envs__list_columns(envs_fit *fit)
     }
 }
 
-// Refuses a log that cannot be followed. Adds the physics steps that it lasts to *steps.
+// Refuses a log that cannot be followed.
 static envs_status envs__check_log(const envs_fit *fit, const envs_log *log, int index,
                                    envs_error *error)
 {
@@ -11643,6 +11831,18 @@ static envs_status envs__check_log(const envs_fit *fit, const envs_log *log, int
                                      envs_action_label(fit->task, (int)i).name);
     }
     return ENVS_OK;
+}
+
+// A hash of a log's times and readings.
+static uint64_t envs__mark_of(const envs_fit *fit, const envs_log *log)
+{
+    uint64_t mark = 0, bits;
+    size_t rows = (size_t)log->rows;
+    for (size_t i = 0; i < rows + rows * fit->column_count; i++) {
+        memcpy(&bits, i < rows ? log->time + i : log->readings + (i - rows), sizeof bits);
+        mark = (mark ^ bits ^ mark >> 29) * 0x9e3779b97f4a7c15u;
+    }
+    return mark;
 }
 
 static int envs__compare_numbers(const void *one, const void *other)
@@ -11867,8 +12067,10 @@ static void envs__guess_noise(envs_fit *fit)
         double spread = count > 0 ? sqrt(fmax(0, squares / count - pow(sum / count, 2))) : 1;
         double rough = bend_count > 0 ? 1.2 * envs__median(bends, bend_count) : 0.05 * spread;
         double stated = fit->lanes->instance->sensed.paths[fit->columns[c].channel].noise;
-        fit->columns[c].least_noise = 1e-3 * spread + 1e-6;
-        fit->sensor_noise[c] = fmax(stated > 0 ? stated : rough, fit->columns[c].least_noise);
+        fit->columns[c].spread = spread + 1e-3;
+        fit->columns[c].roughness = fmax(stated, rough);
+        fit->sensor_noise[c] =
+            fmax(stated > 0 ? stated : rough, ENVS__LEAST_NOISE * fit->columns[c].spread);
     }
 }
 
@@ -12126,7 +12328,7 @@ static void envs__survey_logs(envs_fit *fit, double *forces, double *speeds)
     for (int i = 0; i < fit->dofs; i++) {
         fit->usual_force[i] = sqrt(energy * model->dof_M0[i]);
         fit->drive_force[i] = sqrt(fit->drive_force[i] / fmax(count, 1));
-        fit->force_noise[i] = (fit->drive_force[i] > 0 ? 0.2 : 0.05) * fit->usual_force[i];
+        fit->force_noise[i] = (fit->drive_force[i] > 0 ? 0.03 : 0.01) * fit->usual_force[i];
         forces[i] = fmax(sqrt(forces[i] / fmax(count, 1)), 0.1 * fit->usual_force[i]);
         speeds[i] = fmax(sqrt(speeds[i] / fmax(count, 1)), 0.1);
     }
@@ -12173,8 +12375,9 @@ static double envs__effect_sd(const envs_fit *fit, const envs__unknown *x, const
     case ENVS_DELAY:
     case ENVS_ACTION_DELAY:
     case ENVS_LAG: return 0.015;
-    case ENVS_SLOPE: return 4;
-    case ENVS_ENCODER_OFFSET: return model->jnt_type[x->object] == mjJNT_HINGE ? 0.03 : 0.005;
+    case ENVS_SLOPE:
+        return envs__is_afloat(model, (int)model->nbody - 1) || envs__is_afloat(model, 1) ? 4 : 0.5;
+    case ENVS_ENCODER_OFFSET: return model->jnt_type[x->object] == mjJNT_HINGE ? 0.05 : 0.005;
     case ENVS_COM: // a part of the body's size, or of the way to its joint
         return 0.1 * fmax(sqrt(mju_sum(model->body_inertia + 3 * body, 3) / model->body_mass[body]),
                           mju_norm3(model->body_ipos + 3 * body));
@@ -12182,14 +12385,19 @@ static double envs__effect_sd(const envs_fit *fit, const envs__unknown *x, const
     }
 }
 
-// Whether one of the task's parameters changes just what an effect does.
+// Whether one of the task's parameters does just what an effect does. A delay of all the readings
+// does what one of all the controls does.
 static int envs__is_redundant(const envs_task *task, int change)
 {
     const envs__change *effect = &task->changes[change];
-    for (int i = 0; i < task->config.param_count; i++)
-        if (task->changes[i].param.kind == effect->param.kind &&
-            memcmp(task->changes[i].covers, effect->covers, (size_t)envs__most_items(task)) == 0)
+    for (const envs__change *c = task->changes; c < task->changes + task->config.param_count; c++) {
+        int is_same = c->param.kind == effect->param.kind &&
+                      memcmp(c->covers, effect->covers, (size_t)envs__most_items(task)) == 0;
+        int is_alike = c->param.kind == ENVS_DELAY && effect->param.kind == ENVS_ACTION_DELAY &&
+                       !c->is_named && !effect->is_named;
+        if (is_same || is_alike)
             return 1;
+    }
     return 0;
 }
 
@@ -12224,9 +12432,9 @@ static void envs__set_effect_prior(envs_fit *fit, envs__unknown *x, const double
     int may_vanish =
         x->param.mode == ENVS_ADD || (kind >= ENVS_DAMPING && kind <= ENVS_FRICTIONLOSS);
     x->scale = envs__effect_sd(fit, x, forces, speeds);
-    x->most = kind == ENVS_SLOPE ? 10 : 20;
+    x->most = 20;
     x->least = may_be_negative ? -x->most : ((may_vanish ? 0 : 0.05) - x->centre) / x->scale;
-    x->is_idle = envs__is_redundant(fit->task, x->change);
+    x->is_idle |= envs__is_redundant(fit->task, x->change);
     x->is_free = x->role == ENVS__SHARED && !x->is_idle;
 }
 
@@ -12304,7 +12512,7 @@ ENVS_API envs_fit_config envs_fit_default_config(void)
 static envs_status envs__make_fit_task(envs_fit *fit, const envs_config *given, envs_error *error)
 {
     envs_config *config = ENVS__OWN(envs_config, 1);
-    fit->unknowns = ENVS__OWN(envs__unknown, ENVS_MAX_PARAMS + ENVS_MAX_EFFECTS +
+    fit->unknowns = ENVS__OWN(envs__unknown, ENVS_MAX_PARAMS + 2 * ENVS_MAX_EFFECTS +
                                                  (given->varied_count ? ENVS_MAX_DRAWS : 0));
     envs_param *params = ENVS__OWN(envs_param, ENVS_MAX_PARAMS + ENVS_MAX_EFFECTS);
     double *values = ENVS__OWN(double, ENVS_MAX_PARAMS + ENVS_MAX_EFFECTS);
@@ -12349,14 +12557,62 @@ static envs_status envs__make_fit_task(envs_fit *fit, const envs_config *given, 
     return ENVS_OK;
 }
 
-// Checks the logs, and makes their tracks and room for their blocks.
+// Whether a joint is a hinge or a slide that no servo holds at a reading of its own.
+static int envs__hangs_free(const envs_task *task, int joint)
+{
+    const mjModel *model = task->nominal;
+    int is_free = envs__is_real_joint(model, joint);
+    for (int i = 0; i < model->nu; i++)
+        is_free &= envs__set_point_of(task, i).slope == 0 ||
+                   envs__lever_arm(model, envs__actuator_of(model, i), joint) == 0;
+    return is_free;
+}
+
+// Whether each log starts with all such joints' encoders at exactly their home. No robot comes to
+// rest just there, so they were zeroed where it happened to be.
+static int envs__were_zeroed(const envs_fit *fit, const envs_log *logs)
+{
+    const envs_task *task = fit->task;
+    int zeroed = 0;
+    for (int i = 0, c = 0; i < task->channel_count; i++) {
+        int joint = envs__encoder_of(task->nominal, task->channels[i].reading);
+        for (int l = 0; l < fit->log_count && joint >= 0 && envs__hangs_free(task, joint); l++) {
+            double off = logs[l].readings[c] - envs__home(task)[task->nominal->jnt_qposadr[joint]];
+            if (!envs__is_nan(off) && fabs(off) > 1e-3)
+                return 0;
+            zeroed |= !envs__is_nan(off);
+        }
+        c += envs__is_measured(task->channels[i].reading.source);
+    }
+    return zeroed;
+}
+
+// The offset of an encoder that is zeroed for each run tells nothing of the next run. So it becomes
+// one of the varied physics, which each log has its own value of.
+static void envs__vary_offsets(envs_fit *fit)
+{
+    for (envs__unknown *x = fit->unknowns; x < fit->unknowns + fit->first_varied; x++) {
+        if (x->role != ENVS__SINGLE || x->param.kind != ENVS_ENCODER_OFFSET ||
+            !envs__hangs_free(fit->task, x->object) || envs__is_redundant(fit->task, x->change))
+            continue;
+        envs__unknown *varied = &fit->unknowns[fit->count++];
+        *varied = *x;
+        varied->role = ENVS__VARIED;
+        varied->param.hi = 4 * envs__effect_sd(fit, x, NULL, NULL);
+        varied->param.lo = -varied->param.hi;
+        x->is_idle = 1;
+    }
+}
+
+// Makes the logs' tracks, and room for their blocks.
 static envs_status envs__take_logs(envs_fit *fit, const envs_log *logs, envs_error *error)
 {
     double steps = 0;
     for (int i = 0; i < fit->log_count; i++) {
-        envs_status status = envs__check_log(fit, &logs[i], i, error);
-        if (status || (status = envs__cut_log(fit, &logs[i], i, &fit->tracks, &fit->track_count,
-                                              &steps, error)) != ENVS_OK)
+        fit->marks[i] = envs__mark_of(fit, &logs[i]);
+        envs_status status =
+            envs__cut_log(fit, &logs[i], i, &fit->tracks, &fit->track_count, &steps, error);
+        if (status)
             return status;
     }
 
@@ -12459,6 +12715,11 @@ static envs_status envs__prepare_fit(envs_fit *fit, const envs_config *config, c
         return ENVS__REFUSE(
             error, "a fit takes at most %d degrees of freedom and %d readings, not %d and %d",
             ENVS_MAX_FIT_DOFS, ENVS_MAX_FIT_READINGS, fit->dofs, fit->column_count);
+    for (int i = 0; i < fit->log_count; i++)
+        if (envs__check_log(fit, &logs[i], i, error))
+            return ENVS_ERROR_ARGUMENT;
+    if (envs__were_zeroed(fit, logs))
+        envs__vary_offsets(fit);
     envs__allocate_fit(fit);
     if (fit->has_no_memory)
         return ENVS__NO_MEMORY(error);
@@ -12481,10 +12742,11 @@ static envs_status envs__prepare_fit(envs_fit *fit, const envs_config *config, c
     for (int k = 0; k < fit->count; k++) {
         if (k >= config->param_count && k < fit->first_varied)
             envs__set_effect_prior(fit, &fit->unknowns[k], forces, speeds);
-        fit->unknowns[k].step = 0.1;
+        fit->unknowns[k].step = 0.02;
         fit->earlier[k * (fit->count + 1) + k] = 1;
     }
     fit->dispersion = 1;
+    fit->impact_noise = 3;
     return config->worlds.count > 0 ? envs__inherit_worlds(fit, config, error) : ENVS_OK;
 }
 
@@ -12518,6 +12780,7 @@ ENVS_API envs_status envs_fit_create(const envs_config *config, const envs_log *
         return ENVS__NO_MEMORY(error);
     fit->options = *options;
     fit->log_count = log_count;
+    fit->state_delay = -1;
     envs_status status = envs__prepare_fit(fit, config, logs, error);
     if (status == ENVS_OK)
         envs__run_fit(fit);
@@ -12527,6 +12790,7 @@ ENVS_API envs_status envs_fit_create(const envs_config *config, const envs_log *
         envs_fit_destroy(fit);
         return status;
     }
+    fit->options.parallel = NULL; // the caller's, so judging does without
     *out = fit;
     return envs__succeed(error);
 }
@@ -12658,15 +12922,21 @@ static int envs__judge_track(envs_fit *fit, envs__judging *judging, envs__track 
     judging->readings = ENVS__OWN(double, steps * fit->column_count);
     if (fit->has_no_memory)
         return 0;
-    envs__share_delay(fit, fit->u);
+    envs__hold_state_delay(fit, fit->u);
     envs__follow_track(fit, track, judging->states);
+
+    // Until the first controls arrive, the robot is under ones that are not in the log.
+    double wait = 0;
+    for (int i = 0; i < fit->task->nominal->nu; i++)
+        wait = fmax(wait, floor(fit->lanes->waits[i]));
+    int begin = envs__row_at(track, wait - 1e-3) + 1;
 
     // Each window ends at the first row that is late enough, and the next begins there.
     int windows = 0;
     for (int is_after = 0; is_after < 2; is_after++) {
-        envs__share_delay(fit, is_after ? fit->u : NULL);
+        envs__hold_state_delay(fit, is_after ? fit->u : NULL);
         envs__set_lane(fit, fit->lanes, is_after ? fit->u : NULL, -1, 0);
-        for (int first = 0, last; first + 1 < track->rows; first = last) {
+        for (int first = begin, last; first + 1 < track->rows; first = last) {
             last = mjMAX(envs__row_at(track, track->time[first] + length - 1e-3), first) + 1;
             int is_whole = last < track->rows;
             last -= !is_whole;
@@ -12688,14 +12958,22 @@ ENVS_API envs_status envs_fit_judge(envs_fit *fit, const envs_log *log, double s
     if (envs__check_log(fit, log, 0, error))
         return ENVS_ERROR_ARGUMENT;
 
-    // The log's varied physics are not known, so they are taken at the middle of their ranges.
+    // A log that was fitted has its own varied physics. Any other's are at the middle of their ranges.
+    int first = fit->first_varied;
+    uint64_t mark = envs__mark_of(fit, log);
+    mju_zero(fit->u + first, fit->count - first);
+    for (int i = 0; i < fit->log_count; i++)
+        if (fit->marks[i] == mark)
+            mju_copy(fit->u + first, fit->varied + (size_t)i * fit->count + first,
+                     fit->count - first);
+
+    // Cut it into tracks, and find which columns count.
     void **kept = fit->owned;
     envs__track *tracks = NULL;
     int m = fit->column_count, count = 0;
     double steps = 0, *noise = ENVS__OWN(double, fit->dofs + m);
     envs_status status =
         noise ? envs__cut_log(fit, log, 0, &tracks, &count, &steps, error) : ENVS__NO_MEMORY(error);
-    mju_zero(fit->u + fit->first_varied, fit->count - fit->first_varied);
     envs__judging judging = {NULL, NULL, NULL, {before, after}, {0, 0}, 0, 0};
     for (size_t i = 0; i < (size_t)log->rows * m; i++) {
         if (!envs__is_nan(log->readings[i]))
