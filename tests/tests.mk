@@ -57,7 +57,7 @@ PYTHON_FILES := $(shell find examples tests -name '*.py')
 MYPY := mypy --ignore-missing-imports --disallow-untyped-defs --cache-dir $(BUILD)/mypy
 
 lint: ## Run clang-format, clang-tidy, flake8 and mypy
-	@.ci/install tools tests lint
+	@.ci/install tools tests lint onnx
 	@clang-format --dry-run -Werror $(C_FILES)
 	flake8 examples tests
 	@$(MYPY) $(filter-out $(wildcard tests/*/test_*.py) examples/robots/%,$(PYTHON_FILES))

@@ -280,8 +280,9 @@ class FromC(Imported):
         self.refused("import", "history.upn", *hopper, "-o", "p.upn", status=1, saying="takes 27")
 
         # A model's task must have the policy's ranges.
-        self.write("m.xml", firmware.PROBE.replace("</actuator>", '<motor joint="pan" '
-                                                   'ctrlrange="-1 1"/></actuator>'))
+        third = '<motor joint="pan" ctrlrange="-1 1"/></actuator>'
+        self.write("m.xml", firmware.PROBE.replace("</actuator>", third)
+                   .replace('ctrl="0.9 0.2"', 'ctrl="0.9 0.2 0"'))
         task = [*MODEL, "--observe", "root,gyro,nod", "--param", "friction=0.2:1"]
         self.refused("import", "ranges.upn", *task, "--param", "mass:hull=2:9", "-o", "p.upn",
                      status=1, saying="from 2 to 15, and the task's is mass:hull, from 2 to 9")
