@@ -266,6 +266,7 @@ SECTIONS
 
   Rankers
     [layers]      convolution, normalisation, pooling and FiLM, forward and backward
+    [winograd]    a wide 3 x 3 convolution, in under half the multiplications
     [resnet]      the network that scores an action from a picture and theta
     [ranker]      a ranker's file
     [rank]        ranking a task's actions
@@ -5729,6 +5730,7 @@ UPN_API upn_status upn_ppo_resume(const void *bytes, size_t size, const upn_ppo_
    input's. So a value that is used twice, as in a residual block, needs nothing more. */
 
 #define UPN__GROUP 8 /* channels come in eights, so that compilers vectorise the loops over them */
+#define UPN__MAX_CHANNELS 1024
 #define UPN__PATCHES 96 /* pixels that are convolved together */
 
 /* A square picture of some channels. */
@@ -5739,6 +5741,7 @@ typedef struct {
 
 typedef enum {
     UPN__CONVOLVE,
+    UPN__WINOGRAD, /* the same convolution, by another route */
     UPN__NORMALISE,
     UPN__MAX_POOL,
     UPN__MEAN_POOL
@@ -5870,107 +5873,125 @@ static void upn__convolve_back(const upn__layer *l, const upn__pass *p)
         all the pixels of each eight channels. Unlike batch normalisation, it ties no picture to
         another, so threads never meet. It leaves z in place of x, and keeps each 1 / sd. ---- */
 
-/* The mean of a group, from the sums of each of its channels over `count` pixels. */
-static float upn__group_mean(const float *sums, int64_t count)
+/* Every pass goes through the pixels in order, and keeps a number for each channel. This adds the
+   products of one pixel's a and b to those. */
+static void upn__add_products(ptrdiff_t channels, const float *__restrict a,
+                              const float *__restrict b, float *__restrict sums)
 {
-    float sum = 0;
-    for (int i = 0; i < UPN__GROUP; i++)
-        sum += sums[i];
-    return sum / (float)(UPN__GROUP * count);
+    for (ptrdiff_t c = 0; c < channels; c += UPN__GROUP)
+        for (int i = 0; i < UPN__GROUP; i++)
+            sums[c + i] += a[c + i] * b[c + i];
 }
 
-/* One group, whose pixels lie `stride` apart. Returns 1 / sd. */
-static float upn__normalise_group(int pixels, ptrdiff_t stride, const float *__restrict gain,
-                                  const float *__restrict bias, float *__restrict x,
-                                  float *__restrict y)
+/* y = gain x + bias, for one pixel. */
+static void upn__rescale(ptrdiff_t channels, const float *__restrict x,
+                         const float *__restrict gain, const float *__restrict bias,
+                         float *__restrict y)
 {
-    // the mean
-    float sums[UPN__GROUP] = {0}, squares[UPN__GROUP] = {0};
-    for (ptrdiff_t at = 0; at < pixels * stride; at += stride)
+    for (ptrdiff_t c = 0; c < channels; c += UPN__GROUP)
         for (int i = 0; i < UPN__GROUP; i++)
-            sums[i] += x[at + i];
-    float mean = upn__group_mean(sums, pixels);
-
-    // the standard deviation
-    for (ptrdiff_t at = 0; at < pixels * stride; at += stride)
-        for (int i = 0; i < UPN__GROUP; i++)
-            squares[i] += (x[at + i] - mean) * (x[at + i] - mean);
-    float scale = 1 / sqrtf(upn__group_mean(squares, pixels) + 1e-5f);
-
-    // standardise, and then apply each channel's gain and bias
-    for (ptrdiff_t at = 0; at < pixels * stride; at += stride)
-        for (int i = 0; i < UPN__GROUP; i++) {
-            x[at + i] = (x[at + i] - mean) * scale;
-            y[at + i] = gain[i] * x[at + i] + bias[i];
-        }
-    return scale;
+            y[c + i] = gain[c + i] * x[c + i] + bias[c + i];
 }
 
-/* With dz = gain dy, dx = (dz - mean(dz) - z mean(dz z)) / sd. */
-static void upn__normalise_group_back(int pixels, ptrdiff_t stride, float scale,
-                                      const float *__restrict gain, const float *__restrict z,
-                                      const float *__restrict dy, float *__restrict dx,
-                                      float *__restrict d_gain, float *__restrict d_bias)
+/* x *= gain, for one pixel. */
+static void upn__multiply(ptrdiff_t channels, const float *__restrict gain, float *__restrict x)
 {
-    // for each channel, the sums of dy and of dy z
-    float sums[UPN__GROUP] = {0}, products[UPN__GROUP] = {0};
-    for (ptrdiff_t at = 0; at < pixels * stride; at += stride)
-        for (int i = 0; i < UPN__GROUP; i++) {
-            sums[i] += dy[at + i];
-            products[i] += dy[at + i] * z[at + i];
-        }
+    for (ptrdiff_t c = 0; c < channels; c += UPN__GROUP)
+        for (int i = 0; i < UPN__GROUP; i++)
+            x[c + i] *= gain[c + i];
+}
 
-    // those are the gradients of the bias and the gain; times the gain, they are sums of dz and dz
-    // z
-    for (int i = 0; i < UPN__GROUP; i++) {
-        d_bias[i] += sums[i];
-        d_gain[i] += products[i];
-        sums[i] *= gain[i];
-        products[i] *= gain[i];
+/* Replaces each channel's sum over a picture by `factor` times the mean of its whole group. */
+static void upn__group_means(upn__tensor t, float factor, float *sums)
+{
+    for (float *group = sums; group < sums + t.channels; group += UPN__GROUP) {
+        float sum = 0;
+        for (int i = 0; i < UPN__GROUP; i++)
+            sum += group[i];
+        for (int i = 0; i < UPN__GROUP; i++)
+            group[i] = factor * sum / (float)(UPN__GROUP * t.size * t.size);
     }
-
-    // take out of dz what a change of the mean or of the sd would cancel
-    float mean = upn__group_mean(sums, pixels), slope = upn__group_mean(products, pixels);
-    for (ptrdiff_t at = 0; at < pixels * stride; at += stride)
-        for (int i = 0; i < UPN__GROUP; i++)
-            dx[at + i] += scale * (gain[i] * dy[at + i] - mean - z[at + i] * slope);
 }
 
 /* Normalises each group, and then ends a residual block if the layer does. */
 static void upn__normalise(const upn__layer *l, const upn__pass *p)
 {
-    int channels = l->in.channels;
+    int64_t channels = l->in.channels, end = upn__floats(l->in);
     const float *gain = p->params + l->params_at, *bias = gain + channels;
-    float *x = p->tape + l->in.at, *y = p->tape + l->out.at, *scales = p->tape + l->kept_at;
-    for (int c = 0; c < channels; c += UPN__GROUP)
-        scales[c / UPN__GROUP] = upn__normalise_group(l->in.size * l->in.size, channels, gain + c,
-                                                      bias + c, x + c, y + c);
+    float *x = p->tape + l->in.at, *y = p->tape + l->out.at;
 
-    // add the block's input, and apply the activation
-    if (l->skip_at >= 0)
-        upn__add(upn__floats(l->out), p->tape + l->skip_at, y);
-    if (l->relu)
-        upn__relu((int)upn__floats(l->out), y);
+    // find the means
+    float shift[UPN__MAX_CHANNELS] = {0}, scale[UPN__MAX_CHANNELS] = {0};
+    for (int64_t at = 0; at < end; at += channels)
+        upn__add(channels, x + at, shift);
+    upn__group_means(l->in, -1, shift);
+
+    // take them away, and find each 1 / sd
+    for (int64_t at = 0; at < end; at += channels) {
+        upn__add(channels, shift, x + at);
+        upn__add_products(channels, x + at, x + at, scale);
+    }
+    upn__group_means(l->in, 1, scale);
+    for (int c = 0; c < channels; c++)
+        p->tape[l->kept_at + c / UPN__GROUP] = scale[c] = 1 / sqrtf(scale[c] + 1e-5f);
+
+    for (int64_t at = 0; at < end; at += channels) {
+        // standardise, and then apply each channel's gain and bias
+        upn__multiply(channels, scale, x + at);
+        upn__rescale(channels, x + at, gain, bias, y + at);
+
+        // add the block's input, and apply the activation
+        if (l->skip_at >= 0)
+            upn__add(channels, p->tape + l->skip_at + at, y + at);
+        if (l->relu)
+            upn__relu((int)channels, y + at);
+    }
 }
 
-/* The same steps in reverse. */
+/* One pixel's dx += scale (gain dy - mean - z slope). */
+static void upn__normalise_pixel_back(ptrdiff_t channels, const float *__restrict scales,
+                                      const float *__restrict gain, const float *__restrict mean,
+                                      const float *__restrict slope, const float *__restrict z,
+                                      const float *__restrict dy, float *__restrict dx)
+{
+    for (ptrdiff_t c = 0; c < channels; c += UPN__GROUP, scales++)
+        for (int i = 0; i < UPN__GROUP; i++)
+            dx[c + i] +=
+                *scales * (gain[c + i] * dy[c + i] - mean[c + i] - z[c + i] * slope[c + i]);
+}
+
+/* The same steps in reverse. With dz = gain dy, dx = (dz - mean(dz) - z mean(dz z)) / sd. */
 static void upn__normalise_back(const upn__layer *l, const upn__pass *p)
 {
-    int channels = l->in.channels;
-    const float *y = p->tape + l->out.at, *scales = p->tape + l->kept_at;
+    int64_t channels = l->in.channels, end = upn__floats(l->in);
+    const float *gain = p->params + l->params_at, *z = p->tape + l->in.at;
     float *dy = p->d_tape + l->out.at, *d_gain = p->gradient + l->params_at;
 
-    // back through the activation, and along the skip connection
-    if (l->relu)
-        upn__relu_back((int)upn__floats(l->out), y, dy);
-    if (l->skip_at >= 0)
-        upn__add(upn__floats(l->out), dy, p->d_tape + l->skip_at);
+    float sums[UPN__MAX_CHANNELS] = {0}, products[UPN__MAX_CHANNELS] = {0};
+    for (int64_t at = 0; at < end; at += channels) {
+        // back through the activation, and along the skip connection
+        if (l->relu)
+            upn__relu_back((int)channels, p->tape + l->out.at + at, dy + at);
+        if (l->skip_at >= 0)
+            upn__add(channels, dy + at, p->d_tape + l->skip_at + at);
 
-    // back through each group
-    for (int c = 0; c < channels; c += UPN__GROUP)
-        upn__normalise_group_back(l->in.size * l->in.size, channels, scales[c / UPN__GROUP],
-                                  p->params + l->params_at + c, p->tape + l->in.at + c, dy + c,
-                                  p->d_tape + l->in.at + c, d_gain + c, d_gain + channels + c);
+        // for each channel, the sums of dy and of dy z
+        upn__add(channels, dy + at, sums);
+        upn__add_products(channels, dy + at, z + at, products);
+    }
+
+    // those are the gradients of the bias and the gain; times the gain, they are of dz and dz z
+    upn__add(channels, products, d_gain);
+    upn__add(channels, sums, d_gain + channels);
+    upn__multiply(channels, gain, sums);
+    upn__multiply(channels, gain, products);
+
+    // take out of dz what a change of the mean or of the sd would cancel
+    upn__group_means(l->in, 1, sums);
+    upn__group_means(l->in, 1, products);
+    for (int64_t at = 0; at < end; at += channels)
+        upn__normalise_pixel_back(channels, p->tape + l->kept_at, gain, sums, products, z + at,
+                                  dy + at, p->d_tape + l->in.at + at);
 }
 
 /* ---- Pooling ---- */
@@ -5980,11 +6001,16 @@ static void upn__normalise_back(const upn__layer *l, const upn__pass *p)
 static void upn__keep_larger(int channels, float pixel, const float *__restrict x,
                              float *__restrict best, float *__restrict winner)
 {
-    for (int c = 0; c < channels; c += UPN__GROUP)
-        for (int i = c; i < c + UPN__GROUP; i++) {
-            winner[i] += (pixel - winner[i]) * (float)(x[i] > best[i]);
+    for (; channels > 0;
+         channels -= UPN__GROUP, x += UPN__GROUP, best += UPN__GROUP, winner += UPN__GROUP) {
+        float wins[UPN__GROUP];
+        for (int i = 0; i < UPN__GROUP; i++)
+            wins[i] = x[i] > best[i] ? 1.0f : 0.0f;
+        for (int i = 0; i < UPN__GROUP; i++)
             best[i] = x[i] > best[i] ? x[i] : best[i];
-        }
+        for (int i = 0; i < UPN__GROUP; i++)
+            winner[i] += (pixel - winner[i]) * wins[i];
+    }
 }
 
 /* Each output is the largest input in its window. The layer keeps which pixel that was. */
@@ -6047,12 +6073,17 @@ static void upn__mean_pool_back(const upn__layer *l, const upn__pass *p)
     upn_gemm(p->kernel, &spread);
 }
 
+// from [winograd]
+static void upn__winograd(const upn__layer *l, const upn__pass *p);
+static void upn__winograd_back(const upn__layer *l, const upn__pass *p);
+
 /* Runs the layers from `first` up to `end`. */
 static void upn__forward(const upn__layer *layers, int first, int end, const upn__pass *p)
 {
     for (const upn__layer *l = layers + first; l < layers + end; l++)
         switch (l->kind) {
         case UPN__CONVOLVE: upn__convolve(l, p); break;
+        case UPN__WINOGRAD: upn__winograd(l, p); break;
         case UPN__NORMALISE: upn__normalise(l, p); break;
         case UPN__MAX_POOL: upn__max_pool(l, p); break;
         case UPN__MEAN_POOL: upn__mean_pool(l, p); break;
@@ -6065,6 +6096,7 @@ static void upn__backward(const upn__layer *layers, int first, int end, const up
     while (end-- > first)
         switch (layers[end].kind) {
         case UPN__CONVOLVE: upn__convolve_back(&layers[end], p); break;
+        case UPN__WINOGRAD: upn__winograd_back(&layers[end], p); break;
         case UPN__NORMALISE: upn__normalise_back(&layers[end], p); break;
         case UPN__MAX_POOL: upn__max_pool_back(&layers[end], p); break;
         case UPN__MEAN_POOL: upn__mean_pool_back(&layers[end], p); break;
@@ -6096,6 +6128,206 @@ static void upn__film_back(upn__tensor t, const float *__restrict x, const float
                 d_gamma[i] += x[at + i] * dy[at + i];
                 d_beta[i] += dy[at + i];
             }
+}
+
+/* ==== [winograd] A wide 3 x 3 convolution, in under half the multiplications =================== */
+
+/* Lavin and Gray 2016. Along one line, two outputs of a filter g[3] on inputs d[4] are
+
+       y = A ((G g) . (B d)),
+
+   which takes four multiplications in place of six. In a picture each matrix acts along both sides,
+   so a tile of 2 x 2 outputs takes 16 in place of 36. With channels, each of those 16 is a matrix
+   product. Every step is linear, so going back is the same steps transposed. */
+
+#define UPN__TILES_TOGETHER 64
+
+static const float upn__winograd_a[2 * 4] = {1, 1, 1, 0, 0, 1, -1, -1};
+static const float upn__winograd_g[4 * 3] = {1, 0, 0, 0.5f, 0.5f, 0.5f, 0.5f, -0.5f, 0.5f, 0, 0, 1};
+static const float upn__winograd_b[4 * 4] = {1, 0, -1, 0, 0, 1, 1, 0, 0, -1, 1, 0, 0, 1, 0, -1};
+
+/* It pays where there are enough channels to share the inputs' transform, and pixels the weights'. */
+static int upn__suits_winograd(const upn__layer *l)
+{
+    return l->window == 3 && l->stride == 1 && l->in.size >= 16 && l->in.size % 2 == 0 &&
+           UPN__MIN(l->in.channels, l->out.channels) >= 64;
+}
+
+/* A row of floats for each place in a tile, or in a filter. */
+typedef struct {
+    float *data;
+    ptrdiff_t stride;
+} upn__planes;
+
+/* The working memory: for a few tiles' inputs or outputs, and for the weights. */
+typedef struct {
+    upn__planes pixels, inputs, outputs; /* as in the picture, and then transformed */
+    upn__planes weights, d_weights;
+    int64_t floats;
+} upn__winograd_space;
+
+/* Places that in `memory`, or with NULL only measures it. */
+static upn__winograd_space upn__winograd_space_in(const upn__layer *l, float *memory)
+{
+    upn__winograd_space space;
+    upn__arena arena = {(char *)memory, 0};
+    upn__planes *all[] = {&space.pixels, &space.inputs, &space.outputs, &space.weights,
+                          &space.d_weights};
+    for (int i = 0; i < 5; i++) {
+        // a line more keeps the 16 rows out of each other's cache sets
+        int in = l->in.channels, out = l->out.channels;
+        all[i]->stride = 16 + (i < 3 ? UPN__TILES_TOGETHER * UPN__MAX(in, out) : in * out);
+        all[i]->data = UPN__TAKE(&arena, float, 16 * all[i]->stride);
+    }
+    space.floats = (int64_t)(arena.used / sizeof(float));
+    return space;
+}
+
+/* Applies matrix[rows, columns] along both sides of each of n squares; or going `back`, its
+   transpose. The result goes to `to`, or with `adds` is added to it. */
+static void upn__transform(upn_kernel kernel, const float *matrix, int rows, int columns, int back,
+                           int n, upn__planes from, upn__planes to, int adds)
+{
+    // both sides at once is the Kronecker product of the matrix with itself
+    float both[16 * 16];
+    int m = rows * rows, k = columns * columns;
+    for (int i = 0; i < m; i++)
+        for (int j = 0; j < k; j++)
+            both[i * k + j] =
+                matrix[i / rows * columns + j / columns] * matrix[i % rows * columns + j % columns];
+
+    upn_matrix a = back ? upn__transposed(upn__rows(both, k)) : upn__rows(both, k);
+    upn_product product = {
+        back ? k : m,          n,         back ? m : k, a,        upn__rows(from.data, from.stride),
+        adds ? to.data : NULL, to.stride, to.data,      to.stride};
+    upn_gemm(kernel, &product);
+}
+
+typedef enum {
+    UPN__GATHER,     /* from the picture into the planes */
+    UPN__SCATTER,    /* the reverse, */
+    UPN__SCATTER_ADD /* or added to what is there */
+} upn__tile_move;
+
+/* Moves `count` tiles between a picture and planes. A tile's side is 2, or 4 with its border. */
+static void upn__move_tiles(upn__tensor t, int side, int first, int count, upn__tile_move move,
+                            float *tape, upn__planes planes)
+{
+    size_t bytes = t.channels * sizeof(float);
+    for (int tile = 0; tile < count; tile++) {
+        int top = (first + tile) / (t.size / 2) * 2 - (side - 2) / 2;
+        int left = (first + tile) % (t.size / 2) * 2 - (side - 2) / 2;
+        for (int place = 0; place < side * side; place++) {
+            // past the picture's edge lie zeros
+            int y = top + place / side, x = left + place % side;
+            float *own = planes.data + place * planes.stride + tile * t.channels;
+            if (y < 0 || y >= t.size || x < 0 || x >= t.size) {
+                memset(own, 0, bytes);
+                continue;
+            }
+            float *pixel = tape + t.at + (y * t.size + x) * (ptrdiff_t)t.channels;
+            if (move == UPN__SCATTER_ADD)
+                upn__add(t.channels, own, pixel);
+            else
+                memcpy(move == UPN__GATHER ? own : pixel, move == UPN__GATHER ? pixel : own, bytes);
+        }
+    }
+}
+
+/* One of the 16 planes, as a matrix whose rows have so many columns. */
+static upn_matrix upn__plane(upn__planes planes, int i, int columns)
+{
+    return upn__rows(planes.data + i * planes.stride, columns);
+}
+
+/* Takes the working memory, and puts G g in it. */
+static upn__winograd_space upn__begin_winograd(const upn__layer *l, const upn__pass *p)
+{
+    upn__winograd_space space = upn__winograd_space_in(l, p->patches);
+    int n = l->in.channels * l->out.channels;
+    upn__planes filters = {(float *)p->params + l->params_at, n};
+    upn__transform(p->kernel, upn__winograd_g, 4, 3, 0, n, filters, space.weights, 0);
+    return space;
+}
+
+/* Puts B d there too, for some tiles. */
+static void upn__transform_inputs(const upn__layer *l, const upn__pass *p,
+                                  const upn__winograd_space *space, int first, int count)
+{
+    upn__move_tiles(l->in, 4, first, count, UPN__GATHER, p->tape, space->pixels);
+    upn__transform(p->kernel, upn__winograd_b, 4, 4, 0, count * l->in.channels, space->pixels,
+                   space->inputs, 0);
+}
+
+static void upn__winograd(const upn__layer *l, const upn__pass *p)
+{
+    int tiles = l->in.size * l->in.size / 4, in = l->in.channels, out = l->out.channels;
+    upn__winograd_space s = upn__begin_winograd(l, p);
+    for (int first = 0; first < tiles; first += UPN__TILES_TOGETHER) {
+        // in each plane, outputs[count, out] = inputs[count, in] weights[in, out]
+        int count = UPN__MIN(UPN__TILES_TOGETHER, tiles - first);
+        upn__transform_inputs(l, p, &s, first, count);
+        for (int i = 0; i < 16; i++) {
+            upn_product y = {count,
+                             out,
+                             in,
+                             upn__plane(s.inputs, i, in),
+                             upn__plane(s.weights, i, out),
+                             NULL,
+                             0,
+                             s.outputs.data + i * s.outputs.stride,
+                             out};
+            upn_gemm(p->kernel, &y);
+        }
+
+        // A turns those into pixels
+        upn__transform(p->kernel, upn__winograd_a, 2, 4, 0, count * out, s.outputs, s.pixels, 0);
+        upn__move_tiles(l->out, 2, first, count, UPN__SCATTER, p->tape, s.pixels);
+    }
+}
+
+/* Adds to the gradients of the weights and of the input. */
+static void upn__winograd_back(const upn__layer *l, const upn__pass *p)
+{
+    int tiles = l->in.size * l->in.size / 4, in = l->in.channels, out = l->out.channels;
+    upn__winograd_space s = upn__begin_winograd(l, p);
+    for (int first = 0; first < tiles; first += UPN__TILES_TOGETHER) {
+        // find the inputs again, and go back through A
+        int count = UPN__MIN(UPN__TILES_TOGETHER, tiles - first);
+        upn__transform_inputs(l, p, &s, first, count);
+        upn__move_tiles(l->out, 2, first, count, UPN__GATHER, p->d_tape, s.pixels);
+        upn__transform(p->kernel, upn__winograd_a, 2, 4, 1, count * out, s.pixels, s.outputs, 0);
+
+        // in each plane, d_weights += inputs^T dy; and then dy weights^T takes the inputs' place
+        for (int i = 0; i < 16; i++) {
+            upn_matrix dy = upn__plane(s.outputs, i, out);
+            float *sum = s.d_weights.data + i * s.d_weights.stride;
+            upn_product dw = {in,    out,
+                              count, upn__transposed(upn__plane(s.inputs, i, in)),
+                              dy,    first > 0 ? sum : NULL,
+                              out,   sum,
+                              out};
+            upn_product dx = {count,
+                              in,
+                              out,
+                              dy,
+                              upn__transposed(upn__plane(s.weights, i, out)),
+                              NULL,
+                              0,
+                              s.inputs.data + i * s.inputs.stride,
+                              in};
+            upn_gemm(p->kernel, &dw);
+            upn_gemm(p->kernel, &dx);
+        }
+
+        // back through B; neighbouring tiles overlap, so they add
+        upn__transform(p->kernel, upn__winograd_b, 4, 4, 1, count * in, s.inputs, s.pixels, 0);
+        upn__move_tiles(l->in, 4, first, count, UPN__SCATTER_ADD, p->d_tape, s.pixels);
+    }
+
+    // and back through G
+    upn__planes d_filters = {p->gradient + l->params_at, (ptrdiff_t)in * out};
+    upn__transform(p->kernel, upn__winograd_g, 4, 3, 1, in * out, s.d_weights, d_filters, 1);
 }
 
 /* ==== [resnet] The network that scores an action ============================================== */
@@ -6146,6 +6378,10 @@ static upn__tensor upn__append_convolution(upn__resnet *net, upn__tensor x, int 
     l->window = window, l->stride = stride, l->padding = window / 2;
     net->parameters += (int64_t)upn__patch_floats(l) * channels;
     net->patch_floats = UPN__MAX(net->patch_floats, UPN__PATCHES * upn__patch_floats(l));
+    if (upn__suits_winograd(l)) {
+        l->kind = UPN__WINOGRAD;
+        net->patch_floats = UPN__MAX(net->patch_floats, upn__winograd_space_in(l, NULL).floats);
+    }
 
     // the normalisation has a gain and a bias for each channel, and keeps a number for each group
     l = upn__append(net, UPN__NORMALISE, l->out, l->out.size, channels, channels / UPN__GROUP);
@@ -6238,7 +6474,8 @@ static void upn__init_resnet(const upn__resnet *net, upn_rng *rng, float *params
     // convolutions get random weights; a normalisation's gain is 1, or 0 at a block's end
     for (const upn__layer *l = net->layers; l < net->layers + net->layer_count; l++) {
         float *own = params + l->params_at;
-        for (int i = 0; l->kind == UPN__CONVOLVE && i < upn__patch_floats(l) * l->out.channels; i++)
+        int convolves = l->kind == UPN__CONVOLVE || l->kind == UPN__WINOGRAD;
+        for (int i = 0; convolves && i < upn__patch_floats(l) * l->out.channels; i++)
             own[i] = upn_rng_normal(rng) * sqrtf(2 / (float)upn__patch_floats(l));
         for (int c = 0; l->kind == UPN__NORMALISE && c < l->out.channels; c++)
             own[c] = l->skip_at < 0 ? 1 : 0;
@@ -6419,7 +6656,7 @@ static upn_status upn__check_ranker(const upn_ranker *ranker, upn_error *error)
     UPN__REQUIRE_COUNT(shape->stages, "stages", 1, UPN_MAX_STAGES);
     UPN__REQUIRE_COUNT(shape->blocks, "blocks", 1, UPN_MAX_BLOCKS);
     for (int stage = 0; stage < shape->stages; stage++) {
-        UPN__REQUIRE_COUNT(shape->width[stage], "width", 8, 1024);
+        UPN__REQUIRE_COUNT(shape->width[stage], "width", 8, UPN__MAX_CHANNELS);
         UPN__REQUIRE(shape->width[stage] % UPN__GROUP == 0, "width", "must be a multiple of 8");
     }
     UPN__REQUIRE_COUNT(shape->max_pool, "max_pool", 0, 1);
@@ -6730,6 +6967,8 @@ struct upn_dqn {
     // one update
     int shards, gradient_floats;
     float *gradients, *gradient; /* [shards, gradient_floats], and their sum */
+    float decay;                 /* the factor on each weight */
+    upn__adam_step step;
 };
 
 /* The loss has a place after a gradient's last parameter, so that the two are summed together. */
@@ -6893,6 +7132,30 @@ static void upn__shrink(int count, float *x, float factor)
         x[i] *= factor;
 }
 
+/* The job of adding up one piece of the shards' gradients, whose last float is the loss. */
+static void upn__add_piece(void *context, int piece, int thread)
+{
+    const upn_dqn *dqn = (const upn_dqn *)context;
+    int at = piece * UPN__ADAM_PIECE;
+    upn__sum_rows(dqn->net.head.kernel, upn__rows(dqn->gradients + at, dqn->gradient_floats),
+                  dqn->shards, (int)UPN__MIN(UPN__ADAM_PIECE, dqn->net.parameters + 1 - at), NULL,
+                  dqn->gradient + at);
+    (void)thread;
+}
+
+/* The job of decaying one piece of the weights, and moving it. */
+static void upn__move_piece(void *context, int piece, int thread)
+{
+    const upn_dqn *dqn = (const upn_dqn *)context;
+    int at = piece * UPN__ADAM_PIECE,
+        count = (int)UPN__MIN(UPN__ADAM_PIECE, dqn->net.parameters - at);
+    upn__shrink(count, dqn->params + at, dqn->decay);
+    upn__kernels_for(dqn->net.head.kernel)
+        ->adam(count, dqn->params + at, dqn->gradient + at, dqn->moments + at,
+               dqn->moments + dqn->net.parameters + at, dqn->step);
+    (void)thread;
+}
+
 /* One step of Adam with decoupled weight decay, on one batch. */
 static void upn__dqn_update(upn_dqn *dqn)
 {
@@ -6903,8 +7166,8 @@ static void upn__dqn_update(upn_dqn *dqn)
     // find the batch's gradient and loss
     upn__run(dqn->pool, upn__learn_shard, dqn, dqn->shards);
     upn__share(&config->workers, dqn->gradients, dqn->gradient_floats * sizeof(float), dqn->shards);
-    upn__sum_rows(kernel, upn__rows(dqn->gradients, dqn->gradient_floats), dqn->shards,
-                  parameters + 1, NULL, dqn->gradient);
+    int pieces = parameters / UPN__ADAM_PIECE + 1;
+    upn__run_here(dqn->pool, upn__add_piece, dqn, pieces);
     const float *loss = upn__loss_in(dqn, dqn->gradient);
 
     // the learning rate falls to 0 along half a cosine
@@ -6917,9 +7180,9 @@ static void upn__dqn_update(upn_dqn *dqn)
     float gain = upn__gradient_gain(upn__squares(kernel, parameters, dqn->gradient), batch,
                                     UPN__GRADIENT_LIMIT);
     if (gain > 0 && upn__all_finite(loss, 1)) {
-        upn__shrink(parameters, dqn->params, (float)(1 - rate * config->weight_decay));
-        upn_adam(kernel, parameters, dqn->params, dqn->gradient, gain, dqn->moments, rate,
-                 update + 1);
+        dqn->decay = (float)(1 - rate * config->weight_decay);
+        dqn->step = upn__adam_step_at(update + 1, gain, rate);
+        upn__run_here(dqn->pool, upn__move_piece, dqn, pieces);
         dqn->checkpoint->losses[update * UPN_CURVE_POINTS / config->updates] += *loss / batch;
     }
 }

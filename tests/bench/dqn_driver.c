@@ -64,10 +64,11 @@ int main(int argc, char **argv)
     upn_error error;
     MUST(upn_dqn_create(&config, &bandit, &dqn, &error), error);
     upn_dqn_iterate(dqn);
-    double start = now();
+    clockid_t clock = config.workers.threads == 1 ? CLOCK_PROCESS_CPUTIME_ID : CLOCK_MONOTONIC;
+    double start = read_clock(clock);
     while (upn_dqn_iterate(dqn))
         continue;
-    double update = (now() - start) / (double)config.updates;
+    double update = (read_clock(clock) - start) / (double)config.updates;
 
     const upn_ranker_shape *s = &config.shape;
     const upn_ranker *ranker = upn_dqn_ranker(dqn);

@@ -103,7 +103,7 @@ class Firmware(ToolTest):
         obs, theta, actions = struct.unpack_from("<3i", data, 20)
         last, form = 128 + 4 * 16 * (obs + theta + 1 + 17), f"<{16 * actions}f"
         weights = struct.unpack_from(form, data, last)
-        scale = 0.4 / max(map(abs, weights))
+        scale = 0.2 / max(map(abs, weights))
         struct.pack_into(form, data, last, *(scale * weight for weight in weights))
         self.write("p.upn", resealed(data))
 

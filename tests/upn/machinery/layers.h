@@ -99,6 +99,37 @@ static void convolution(void **state)
     (void)state;
 }
 
+/* Runs one convolution forward and back, on random numbers that depend only on their places. */
+static float *convolved(upn__layer l, const upn__resnet *net)
+{
+    int64_t tape = net->tape_floats, all = 2 * tape + 2 * net->parameters;
+    float *memory = upn__alloc(sizeof(float) * (size_t)(all + net->patch_floats));
+    upn_rng rng = {3};
+    for (int64_t i = 0; i < all; i++)
+        memory[i] = (float)upn_rng_uniform(&rng) - 0.5f;
+    upn__pass p = {upn_best_kernel(), memory + 2 * tape, memory,
+                   memory + all,      memory + tape,     memory + 2 * tape + net->parameters};
+    upn__forward(&l, 0, 1, &p);
+    upn__backward(&l, 0, 1, &p);
+    return memory;
+}
+
+static void winograds_route_gives_the_plain_convolution_and_its_gradients(void **state)
+{
+    // there are more tiles than go together
+    upn__append_convolution(&rig.net, begin(18, 64), 72, 3, 1, -1, 0);
+    upn__layer l = rig.net.layers[0];
+    assert_int_equal(l.kind, UPN__WINOGRAD);
+    float *fast = convolved(l, &rig.net);
+    l.kind = UPN__CONVOLVE;
+    float *plain = convolved(l, &rig.net);
+    for (int64_t i = 0; i < 2 * (rig.net.tape_floats + rig.net.parameters); i++)
+        assert_near(fast[i], plain[i], 1e-4);
+    upn__free(fast);
+    upn__free(plain);
+    (void)state;
+}
+
 static void normalisation(void **state)
 {
     for (int relu = 0; relu < 2; relu++) {
@@ -247,6 +278,7 @@ static int test_layers(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(convolution),
+        cmocka_unit_test(winograds_route_gives_the_plain_convolution_and_its_gradients),
         cmocka_unit_test(normalisation),
         cmocka_unit_test(pooling),
         cmocka_unit_test(residual_blocks),
