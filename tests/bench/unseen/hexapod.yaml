@@ -1,6 +1,5 @@
 # Eighteen actions at 25 Hz, on a joystick. It has no clock, and no gait is asked for.
 model: hexapod.xml
-steps: 2e6
 period: 0.04
 episode-steps: 250
 action-scale: 0.5

@@ -1,6 +1,5 @@
 # Seven actions at 100 Hz, to a goal that jumps every 2 s.
 model: long_arm.xml
-steps: 2e6
 period: 0.01
 episode-steps: 400
 action-scale: 1
