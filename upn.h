@@ -2140,7 +2140,7 @@ static const upn__kernels *upn__kernels_for(upn_kernel kernel);
 /* Only tanh has kernels of its own. The others are built on it, or on loops that go eight at a
    time, which compilers vectorise. */
 
-#define UPN__ACTIVATED 256 /* values that are activated together */
+#define UPN__ACTIVATED 64 /* values that are activated together */
 
 /* ReLU, y = max(x, 0). */
 static void upn__relu(int count, float *x)
@@ -2196,29 +2196,39 @@ static void upn__swish(int count, float *__restrict t, float *__restrict x)
         }
 }
 
+/* ELU or swish in place, on a multiple of 8 values. It leaves any swish's slopes in t. */
+static void upn__activate_by_tanh(const upn_mlp *net, int count, float *__restrict x,
+                                  float *__restrict t)
+{
+    for (ptrdiff_t at = 0; at < count; at += 8)
+        for (int i = 0; i < 8; i++)
+            t[at + i] = x[at + i] / 2;
+    upn__kernels_for(net->kernel)->tanh_forward(count, t);
+    if (net->activation == UPN_ELU)
+        upn__elu(count, t, x);
+    else
+        upn__swish(count, t, x);
+}
+
 /* Applies a net's activation in place. Swish also writes slopes[count], unless that is NULL. */
 static void upn__activate(const upn_mlp *net, int count, float *values, float *slopes)
 {
-    const upn__kernels *kernels = upn__kernels_for(net->kernel);
     if (net->activation == UPN_TANH || net->activation == UPN_RELU) {
-        (net->activation == UPN_TANH ? kernels->tanh_forward : upn__relu)(count, values);
+        (net->activation == UPN_TANH ? upn__kernels_for(net->kernel)->tanh_forward
+                                     : upn__relu)(count, values);
         return;
     }
-    for (int at = 0; at < count; at += UPN__ACTIVATED) {
-        // take a chunk, padded with zeros, and find t = tanh(x / 2)
-        float x[UPN__ACTIVATED] = {0}, t[UPN__ACTIVATED];
-        int taken = UPN__MIN(UPN__ACTIVATED, count - at), padded = (taken + 7) / 8 * 8;
-        memcpy(x, values + at, taken * sizeof *x);
-        for (int i = 0; i < UPN__ACTIVATED; i++)
-            t[i] = x[i] / 2;
-        kernels->tanh_forward(padded, t);
-
-        // make the activation from that, and put it back
-        if (net->activation == UPN_ELU)
-            upn__elu(padded, t, x);
-        else
-            upn__swish(padded, t, x);
-        memcpy(values + at, x, taken * sizeof *x);
+    for (int at = 0, taken; at < count; at += taken) {
+        // whole eights are done where they lie, and the last few in a padded copy
+        float t[UPN__ACTIVATED], last[8] = {0};
+        taken = count - at < 8 ? count - at : UPN__MIN(UPN__ACTIVATED, (count - at) / 8 * 8);
+        if (taken >= 8) {
+            upn__activate_by_tanh(net, taken, values + at, t);
+        } else {
+            memcpy(last, values + at, taken * sizeof *last);
+            upn__activate_by_tanh(net, 8, last, t);
+            memcpy(values + at, last, taken * sizeof *last);
+        }
         if (slopes && net->activation == UPN_SWISH)
             memcpy(slopes + at, t, taken * sizeof *t);
     }
@@ -3633,7 +3643,7 @@ UPN_API upn_ppo_config upn_ppo_default_config(void)
     return config;
 }
 
-/* These were chosen on two arms, a quadrotor and a quadruped, which have 2 to 12 actions. */
+/* These were chosen on two arms, a cart-pole, a quadrotor and a quadruped: 1 to 12 actions. */
 UPN_API upn_ppo_config upn_ppo_config_for(const simprior_env *env, double control_period)
 {
     upn_ppo_config config = upn_ppo_default_config();
