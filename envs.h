@@ -12,6 +12,7 @@
        Optimization", https://jeremiahcoholich.com/publication/dl_proj/ (the Minitaur)
 
    To learn how it works, search for [state] and read on to the end of [observation].
+   For how the simulator is fitted to a real robot's log, search for [fit].
 
    QUICK START
 
@@ -225,6 +226,22 @@
        ENVS_AID_TRAINING(&ppo_config, task);
 
    An instance runs the true model unless envs_coarsen says otherwise.
+
+   FITTING TO A LOG
+
+   envs_fit_create takes a config and the logs of a real robot: times, readings and controls, from
+   any controller. It finds the config's parameters, and any of the usual effects that the config
+   lacks, such as friction in one joint or a delay. It needs no base position or speed, and learns
+   the sensors' noise. examples/fit_log.c is a whole program, and docs/fit.md gives the method.
+
+       envs_fit_config options = envs_fit_default_config();
+       envs_fit_create(&config, &log, 1, &options, &fit, &error);
+       envs_fit_result result = envs_fit_get(fit); // each parameter's mean and sd, and a verdict
+       config.worlds = result.worlds;
+       envs_create(&config, &task, &error);        // each episode is in one of the fitted worlds
+
+   Look at result.is_explained before you trust the worlds. envs_fit_judge tells how well they
+   predict another log.
 
    BOWLING AND BASKETBALL
 
@@ -11320,7 +11337,7 @@ static void envs__scan_delays(envs_fit *fit)
         int is_effect = x->role != ENVS__PARAMETER;
         double best = fit->u[k], least = envs__surprise_at(fit, k, 0) - is_effect * log(4.0);
         for (int i = 0; i <= 16; i++) {
-            double u = is_effect ? i * 0.5 : sqrt(3.0) * (i / 8.0 - 1);
+            double u = is_effect ? x->least + i * 0.5 : sqrt(3.0) * (i / 8.0 - 1);
             double surprise = envs__surprise_at(fit, k, u - fit->u[k]);
             if (surprise < least)
                 least = surprise, best = u;
@@ -12194,6 +12211,11 @@ static void envs__add_actuator_effects(envs_fit *fit, const envs_task *task, int
                 envs__add_effect(fit, param.kind, param.mode,
                                  envs__label(model, mjOBJ_ACTUATOR, i).name, i);
         }
+
+        // A log cannot tell late controls from late readings, so it goes by which the task has.
+        if (param.kind == ENVS_ACTION_DELAY && envs__uses(task, ENVS_DELAY) &&
+            !envs__uses(task, ENVS_ACTION_DELAY))
+            param.kind = ENVS_DELAY;
         if (!is_single && able > 0)
             envs__add_effect(fit, param.kind, param.mode, NULL, -1);
     }
@@ -12423,6 +12445,21 @@ static void envs__set_range_prior(envs__unknown *x)
     x->is_idle = hi == lo || kind == ENVS_NOISE || kind == ENVS_ACTION_NOISE || kind == ENVS_PUSH;
 }
 
+// The seconds by which a shared delay may be shortened: the least that the task's settings give to
+// any of its items.
+static double envs__settled_delay(const envs_task *task, const envs__unknown *x)
+{
+    envs__physics settings;
+    envs__extreme_physics(task, 0, &settings);
+    settings.count = task->first_effect;
+    mju_zero(settings.values, task->config.param_count);
+    double least = ENVS_UNBOUNDED;
+    for (int item = 0; item < envs__most_items(task); item++)
+        if (task->changes[x->change].covers[item])
+            least = fmin(least, envs__changed(&settings, x->param.kind, item, 0));
+    return least;
+}
+
 // Gives an effect its prior and its limits. Nothing may become negative, and no mass or gain zero.
 static void envs__set_effect_prior(envs_fit *fit, envs__unknown *x, const double *forces,
                                    const double *speeds)
@@ -12434,6 +12471,8 @@ static void envs__set_effect_prior(envs_fit *fit, envs__unknown *x, const double
     x->scale = envs__effect_sd(fit, x, forces, speeds);
     x->most = 20;
     x->least = may_be_negative ? -x->most : ((may_vanish ? 0 : 0.05) - x->centre) / x->scale;
+    if (x->role == ENVS__SHARED && (kind == ENVS_DELAY || kind == ENVS_ACTION_DELAY))
+        x->least -= 0.99 * envs__settled_delay(fit->task, x) / x->scale;
     x->is_idle |= envs__is_redundant(fit->task, x->change);
     x->is_free = x->role == ENVS__SHARED && !x->is_idle;
 }

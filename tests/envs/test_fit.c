@@ -205,6 +205,24 @@ static void a_delay_that_the_task_lacks_is_found(void **state)
     envs_fit_destroy(fit);
 }
 
+static void a_delay_that_the_task_has_may_be_longer_or_shorter(void **state)
+{
+    (void)state;
+    envs_config config = pendulum();
+    config.settings[config.setting_count++] = (envs_setting){ENVS_DELAY, NULL, 0.04, ENVS_SET};
+    swing s = usual;
+    for (s.late_rows = 1; s.late_rows <= 3; s.late_rows += 2) {
+        log_swing(&first, s, 150, 2);
+        envs_fit *fit = fit_with(&config, &first, 1, envs_fit_default_config());
+        assert_near(estimate(fit, "delay").mean, 0.02 * s.late_rows - 0.04, 0.003);
+        envs_config fitted = config;
+        fitted.worlds = envs_fit_get(fit).worlds;
+        rig r = rig_open(&fitted);
+        rig_close(&r);
+        envs_fit_destroy(fit);
+    }
+}
+
 static void a_wrong_model_is_said_to_be_so_and_gets_wider_worlds(void **state)
 {
     (void)state;
@@ -518,6 +536,7 @@ int main(void)
         cmocka_unit_test(a_log_tells_the_parameters_and_the_noise),
         cmocka_unit_test(the_truth_is_mostly_within_two_sds_of_angles_alone),
         cmocka_unit_test(a_delay_that_the_task_lacks_is_found),
+        cmocka_unit_test(a_delay_that_the_task_has_may_be_longer_or_shorter),
         cmocka_unit_test(a_wrong_model_is_said_to_be_so_and_gets_wider_worlds),
         cmocka_unit_test(a_log_as_robots_write_it_gives_the_same_answer),
         cmocka_unit_test(an_offset_is_kept_unless_the_encoder_was_zeroed_for_that_log),
