@@ -92,8 +92,8 @@ class Writing(LogTest):
 
     def test_a_real_log_is_never_replaced(self):
         self.write("real.csv", ",".join(HEADING) + "\n0,1,1,0,0,2,2\n")
-        self.refused("eval", POLICY, "--log", "real.csv", status=2, saying="replace the log real.csv")
-        self.refused("eval", TRAINED / "bowling.upn", "--log", "a.csv", status=2, saying="is a game")
+        self.refused("eval", POLICY, "--log", "real.csv", status=2, saying="the log real.csv")
+        self.refused("eval", TRAINED / "bowling.upn", "--log", "a.csv", status=2, saying="a game")
         self.refused("eval", POLICY, "--log-noise", 2, status=2, saying="is for --log")
 
     def test_firmware_writes_every_float_exactly(self):
@@ -108,7 +108,8 @@ class Writing(LogTest):
 
         heading, *rows, empty = csv.reader(text.splitlines())
         self.assertEqual((heading, empty), (HEADING, ["0.000000"] + [""] * 6))
-        self.assertEqual([row[0] for row in rows[:2]], ["18446744073709.551615", "1700000000.000001"])
+        self.assertEqual([row[0] for row in rows[:2]],
+                         ["18446744073709.551615", "1700000000.000001"])
         cells = [cell for row in rows for cell in row[1:]]
         self.assertEqual(len(cells), len(data) // 4)
         for cell, (value,) in zip(cells, struct.iter_unpack("<f", data)):
@@ -143,7 +144,8 @@ class Fitting(LogTest):
         # The exported model has that payload.
         exported = self.run_json("export", "fitted.upn", "-o", "fitted.xml", "--json")
         self.assertIn("delay = 0.04", exported["lacks"])
-        payload = ElementTree.parse(self.folder / "fitted.xml").find(".//*[@name='payload']/inertial")
+        model = ElementTree.parse(self.folder / "fitted.xml")
+        payload = model.find(".//*[@name='payload']/inertial")
         self.assertAlmostEqual(float(payload.get("mass")), found["params"]["mass:payload"]["mean"],
                                delta=0.01)
         self.refused("export", "fitted.upn", "-o", "arm.xml", status=2, saying="replace the model")
