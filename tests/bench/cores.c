@@ -2,7 +2,8 @@
  *
  * A trainer for the policy's task is set up for each number of threads, but one thread does its work
  * and times each item. The items are then dealt out as the pool would deal them. That leaves out what
- * threads cost each other, in waking and in caches, so it is an upper bound. */
+ * threads cost each other, in waking and in caches, so it is an upper bound. An item of an update is
+ * the same work each time, and so brief that an interrupt can double it, so its median is taken. */
 #define UPN_IMPLEMENTATION
 #define UPN_NO_THREADS
 #define UPN__TIMED
@@ -14,9 +15,20 @@
 
 #define COUNTS 7 /* of threads: 1, 2, 4 and so on */
 
+#define MOST_ITEMS 1024 /* in one call of the pool */
+#define KEPT 101        /* of an item's latest times */
+
+/* One of the jobs of an update. */
+typedef struct {
+    upn__job *job;
+    int calls, items;
+    double seconds[MOST_ITEMS][KEPT];
+} repeated;
+
 /* All in seconds of this thread's CPU time. */
 typedef struct {
     int threads, handovers;
+    repeated updates[5];
     double serial;           /* outside any job */
     double rollouts, others; /* in jobs, */
     double longest;          /* in the longest item of each, */
@@ -24,38 +36,93 @@ typedef struct {
 } account;
 
 static account *current;
+static double reading; /* the cost of the clock */
 
 static double cpu_seconds(void)
 {
     return read_clock(CLOCK_THREAD_CPUTIME_ID);
 }
 
+/* What reading that clock adds to an interval. */
+static double clock_cost(void)
+{
+    double gaps[1001];
+    for (int i = 0; i < 1001; i++) {
+        double start = cpu_seconds();
+        gaps[i] = cpu_seconds() - start;
+    }
+    return median(gaps, 1001);
+}
+
+/* Deals out a job's items, so many times over, and returns the work in them. */
+static double deal(account *a, const double *seconds, int items, int times)
+{
+    double busy_until[1 << (COUNTS - 1)] = {0}, longest = 0, end = 0, work = 0;
+    for (int i = 0; i < items; i++) {
+        // The first thread to be free takes it.
+        int first = 0;
+        for (int t = 0; t < a->threads; t++)
+            first = busy_until[t] < busy_until[first] ? t : first;
+        end = fmax(end, busy_until[first] += seconds[i]);
+        longest = fmax(longest, seconds[i]);
+        work += seconds[i];
+    }
+    a->longest += times * longest;
+    a->dealt += times * end;
+    return times * work;
+}
+
+static void deal_updates(account *a)
+{
+    double medians[MOST_ITEMS];
+    for (repeated *r = a->updates; r->job; r++) {
+        for (int i = 0; i < r->items; i++)
+            medians[i] = median(r->seconds[i], UPN__MIN(r->calls, KEPT));
+        a->others += deal(a, medians, r->items, r->calls);
+    }
+}
+
+/* The place for a job's times. The list has room for an update's four, and for its own end. */
+static repeated *times_of(upn__job *job)
+{
+    repeated *r = current->updates;
+    while (r->job && r->job != job)
+        r++;
+    r->job = job;
+    return r;
+}
+
 static void upn__do(upn__pool *pool, upn__work work)
 {
-    double busy_until[1 << (COUNTS - 1)] = {0}, longest = 0, end = 0, began = cpu_seconds();
+    double seconds[MOST_ITEMS], began = cpu_seconds();
+    if (work.count > MOST_ITEMS)
+        abort();
     for (int i = 0; i < work.count; i++) {
         double start = cpu_seconds();
         work.job(work.context, work.first + i * work.stride, 0);
-        double seconds = cpu_seconds() - start;
-        *(work.job == upn__rollout_job ? &current->rollouts : &current->others) += seconds;
-        longest = fmax(longest, seconds);
+        seconds[i] = cpu_seconds() - start - reading;
+    }
 
-        // The first thread to be free takes it.
-        int first = 0;
-        for (int t = 0; t < current->threads; t++)
-            first = busy_until[t] < busy_until[first] ? t : first;
-        end = fmax(end, busy_until[first] += seconds);
+    // Episodes differ each time, and are dealt out at once.
+    if (work.job == upn__rollout_job || work.job == upn__restart_episode ||
+        work.job == upn__play_checked) {
+        current->rollouts += deal(current, seconds, work.count, 1);
+    } else {
+        repeated *r = times_of(work.job);
+        for (int i = 0; i < work.count; i++)
+            r->seconds[i][r->calls % KEPT] = seconds[i];
+        r->items = work.count;
+        r->calls++;
     }
     current->handovers++;
-    current->longest += longest;
-    current->dealt += end;
-    current->serial -= cpu_seconds() - began;
+    current->serial -= cpu_seconds() - began + reading;
     (void)pool;
 }
 
 int main(int argc, char **argv)
 {
     // Make the trainers.
+    reading = clock_cost();
     static task t;
     agent a;
     fault why;
@@ -69,11 +136,11 @@ int main(int argc, char **argv)
     MUST(!simulator, why);
     simprior_env env = envs_episodic(simulator);
     upn_ppo *trainers[COUNTS];
-    account accounts[COUNTS], setting_up = {.threads = 1};
+    static account accounts[COUNTS], setting_up;
     for (int c = 0; c < COUNTS; c++) {
         upn_ppo_config config = train_robot_config(&t, upn_policy_describe(a.policy).steps, &h);
         train_add_aids(&t, simulator, &config);
-        accounts[c] = (account){.threads = config.workers.threads = 1 << c};
+        accounts[c].threads = config.workers.threads = 1 << c;
         current = &setting_up;
         MUST(upn_ppo_create(&config, &env, &trainers[c], &error), error);
 
@@ -93,6 +160,8 @@ int main(int argc, char **argv)
         current->serial += cpu_seconds() - start;
     }
 
+    for (int c = 0; c < COUNTS; c++)
+        deal_updates(&accounts[c]);
     const account *one = accounts;
     double alone = one->serial + one->rollouts + one->others;
     printf("On one thread an iteration takes %.1f ms: %.1f%% in rollouts, %.1f%% in updates, and "
