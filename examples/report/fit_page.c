@@ -317,8 +317,8 @@ static void write_chart(FILE *out, const trace *t, int c, stretch shown, bool ha
     plot_frame frame = {
         {.label = "Seconds"}, {log->columns[c].name, low - room, high + room, 0}, .height = 150};
     plot_series series[] = {
+        {PLOT_POINTS, PAGE_GREY, has_legend ? "Logged" : NULL, count, time, .y = logged},
         {PLOT_LINE, PAGE_ORANGE, has_legend ? "Before" : NULL, count, time, .y = before},
-        {PLOT_LINE, PAGE_INK, has_legend ? "Logged" : NULL, count, time, .y = logged},
         {PLOT_LINE, PAGE_BLUE, has_legend ? "After" : NULL, count, time, .y = after},
     };
     plot_chart(out, &frame, series, 3);
