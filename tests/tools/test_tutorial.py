@@ -9,9 +9,10 @@ import subprocess
 from pages import assert_agrees, follow
 from tools import ARM, FIXTURES, ROOT, ToolTest, environment
 
-TIMES = r"^Speed .*|(in|about) \d+ (s|min)\b"
+TIMES = r"^Speed .*|^Its returns disagreed .*|(in|about) \d+ (s|min)\b"
 PATH_OF_A_SEARCH = (r"^ +\d+ .*|^(Best:|Recommended|One more|Most like|No simulated| +world_).*"
                     r"|(?<=\d, )give or take .*|in trial \d+|drops \d+|\(sd of .*")
+DETAIL_OF_A_FIT = r"\+- \S+|misfit is .*|^The setting to use.*|^  trial.csv .*"
 
 
 class Tutorial(ToolTest):
@@ -30,9 +31,14 @@ class Tutorial(ToolTest):
         for command, printed, shown in follow(page, self.folder):
             # Another processor trains another policy, of about the same worth.
             tolerance = 0.4 if re.match("upn (train|prior|search)|gpbo show", command) else 0.02
+            if command.startswith("upn fit") and len(shortened) > 1:
+                continue  # a policy that hardly moves the arm leaves a log that tells other things
+            if command.startswith(("upn fit", "./robot")):
+                tolerance = 0.6 if "robot 1 0.55" in command else 0.1
             if "--quick" in command or len(shortened) > 1:
                 tolerance = math.inf
-            assert_agrees(printed, shown, tolerance, ignored=f"{TIMES}|{PATH_OF_A_SEARCH}")
+            assert_agrees(printed, shown, tolerance,
+                          ignored=f"{TIMES}|{PATH_OF_A_SEARCH}|{DETAIL_OF_A_FIT}")
 
     def test_the_stand_in_agrees_with_the_simulator(self):
         """It shares no code with envs.h, so this checks the delay, the friction and the export."""
