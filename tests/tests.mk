@@ -45,7 +45,7 @@ run-tools/test_gpbo_processes: tools
 run-tools/test_upn_firmware: $(BUILD)/tests/support/episodes
 $(BUILD)/tests/support/episodes: $(STAGES)
 $(BUILD)/tests/tools/test_paper_baselines: $(filter-out %/main.o,$(call objects,examples/paper))
-$(patsubst %,$(BUILD)/tests/tools/test_%,fingerprint fit_page mesh mjcf page paper_baselines report search): $(REPORT) $(STAGES)
+$(patsubst %,$(BUILD)/tests/tools/test_%,fingerprint fit_page gaps mesh mjcf page paper_baselines report search): $(REPORT) $(STAGES)
 
 $(addprefix run-,$(PYTHON_TESTS) tools/test_upn_mpi): run-%: tools
 	@echo "$*" && cd tests/$(*D) && PYTHONPATH="$(CURDIR)/tests/support" python3 -B -m unittest -q $(*F)

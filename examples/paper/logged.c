@@ -5,31 +5,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "pipeline/gaps.h"
 #include "pipeline/origin.h"
 
 #define EPISODES 30 /* that judge a setting */
-
-// clang-format off
-#define TRAINED(file) "trained/" file ".upn", "trained/" file ".csv"
-#define OWN(name) name, name, "robots/" name "/policy.upn", "robots/" name "/prior.csv", ROW_ROBOT, NULL
-
-const logged_row logged_rows[] = {
-    {"hopper-damped", "Hopper", TRAINED("hopper5"), ROW_DAMPED, "damped", {30, 30, 30, 30, 30}},
-    {"walker-damped", "Walker", TRAINED("walker5"), ROW_DAMPED, "damped", {30, 30, 30, 30, 30}},
-    {"cheetah-damped", "Cheetah", TRAINED("cheetah5"), ROW_DAMPED, "damped", {30, 30, 30, 30, 30}},
-    {"hopper-gaps", "Hopper", TRAINED("hopper5"), ROW_GAPS, NULL, {30, 30, 30, 30, 30}},
-    {"walker-gaps", "Walker", TRAINED("walker5"), ROW_GAPS, NULL, {30, 30, 30, 30, 30}},
-    {"cheetah-gaps", "Cheetah", TRAINED("cheetah5"), ROW_GAPS, NULL, {30, 30, 30, 30, 30}},
-    {"minitaur-slope", "Minitaur", TRAINED("minitaur"), ROW_MINITAUR, "slope", {30, 0, 30, 0, 0}},
-    {"minitaur-weak", "Minitaur", TRAINED("minitaur"), ROW_MINITAUR, "weak", {30, 0, 30, 0, 0}},
-    {OWN("reacher"), {0, 30, 30, 0, 0}},
-    {OWN("quadrotor"), {0, 30, 30, 0, 0}},
-    {OWN("quadruped"), {0, 10, 10, 0, 0}},
-};
-// clang-format on
-
-static const char *const column_names[] = {"rival", "worlds", "first", "fifth", "tuned", NULL};
 
 /* What the command was asked for. */
 typedef struct {
@@ -51,41 +29,11 @@ typedef struct {
     search_plan rival, worlds;
 } running_row;
 
-/* ---- The cases ---- */
-
-const char *logged_world(const logged_row *row, int index, bool tuning)
-{
-    // No world that is reported on is tuned on.
-    if (row->kind == ROW_GAPS)
-        return gap_at(tuning ? GAPS_REPORTED + index % (GAPS - GAPS_REPORTED)
-                             : index % GAPS_REPORTED)
-            ->name;
-    if (tuning && row->kind == ROW_DAMPED)
-        return index % 2 ? "weak" : "sticky";
-    return tuning && row->kind == ROW_MINITAUR ? "extended" : row->world;
-}
-
-typedef struct {
-    char text[32];
-} stage_name;
-
-static stage_name stage_of(logged_column column, int index)
-{
-    stage_name name;
-    snprintf(name.text, sizeof name.text, "%s %d", column_names[column], index + 1);
-    return name;
-}
-
-const json_t *logged_result(const record *r, logged_column column, int index)
-{
-    return record_get(r, stage_of(column, index).text);
-}
-
 static bool is_due(const running_row *r, logged_column column, int index)
 {
-    int cases = r->row->cases[column];
-    return (int)column <= r->asked->last_column && (r->asked->all ? cases > 0 : index < cases) &&
-           !logged_result(r->record, column, index);
+    int every = r->row->every[column];
+    return (int)column <= r->asked->last_column && every > 0 &&
+           (r->asked->all || index % every == 0) && !logged_result(r->record, column, index);
 }
 
 /* ---- Loading a row ---- */
@@ -190,7 +138,7 @@ static void search_on_scores(running_row *r, real_case *c, logged_column column,
         return;
     search_result found;
     OR_EXIT(search_run(plan, &c->robot, (search_seeds){c->seed, c->seed, 0}, &found, &why));
-    record_put(r->record, stage_of(column, c->index).text, return_json(found.stages[0].fresh));
+    record_put(r->record, logged_stage(column, c->index).text, return_json(found.stages[0].fresh));
     search_result_free(&found);
 }
 
@@ -254,10 +202,10 @@ static void search_on_logs(running_row *r, real_case *c)
         json_object_set_new(result, "overruled", json_boolean(found.stages[k].is_overruled));
         if (k == 0 && fitted_task.fitted)
             json_object_update_new(result, accuracy_json(c, &fitted_task));
-        record_put(r->record, stage_of(LOGGED_FIRST + k, c->index).text, result);
+        record_put(r->record, logged_stage(LOGGED_FIRST + k, c->index).text, result);
     }
     if (tuned)
-        record_put(r->record, stage_of(LOGGED_TUNED, c->index).text,
+        record_put(r->record, logged_stage(LOGGED_TUNED, c->index).text,
                    fitted_task.fitted ? train_on(r, c, &fitted_task)
                                       : return_json(found.stages[0].fresh));
     task_free(&fitted_task);
@@ -310,7 +258,7 @@ void command_logged(int argc, char **argv)
         {"--cases", "N", "stop after this many true thetas (default 30)", .integer = &cases,
          .high = LOGGED_MOST_CASES},
         {"--up-to", NULL, "leave out the later columns", .choice = &asked.last_column,
-         .choices = column_names},
+         .choices = logged_column_names},
         {"--all", NULL, "run the costly columns in every case too", .on = &asked.all},
         {"--tuning", NULL, "use other thetas and worlds than those that are reported",
          .on = &asked.tuning},

@@ -17,6 +17,8 @@ typedef enum {
     LOGGED_COLUMNS
 } logged_column;
 
+extern const char *const logged_column_names[];
+
 typedef enum {
     ROW_DAMPED,
     ROW_GAPS, /* its cases take the worlds of pipeline/gaps.h in turn */
@@ -30,7 +32,7 @@ typedef struct {
     const char *policy, *table; /* under the folder of examples */
     logged_kind kind;
     const char *world;
-    int cases[LOGGED_COLUMNS]; /* how many of the cases each column is run in, unless --all */
+    int every[LOGGED_COLUMNS]; /* each column runs in one case of so many; with 0, in none */
 } logged_row;
 
 #define LOGGED_ROWS 11
@@ -39,7 +41,11 @@ extern const logged_row logged_rows[LOGGED_ROWS];
 /* A row's real world in one case, or NULL for a robot's own. */
 const char *logged_world(const logged_row *row, int index, bool tuning);
 
-/* The result of one column in one case, or NULL if it has not been run. */
+/* The stage of one column in one case; and its result, or NULL if it has not been run. */
+typedef struct {
+    char text[32];
+} logged_stage_name;
+logged_stage_name logged_stage(logged_column column, int index);
 const json_t *logged_result(const record *r, logged_column column, int index);
 
 /* Prints the tables in Markdown, from a record for each row. */

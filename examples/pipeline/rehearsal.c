@@ -230,8 +230,13 @@ static double luck_of(rehearsal *r, const double *surprises)
 }
 
 /* Keeps a round, in place of the oldest after the opening if there is no room. */
-static void keep_round(rehearsal *r, const double *thetas, const double *returns)
+static void keep_round(rehearsal *r, const double *thetas, double *returns)
 {
+    if (r->rounds == 0)
+        find_typical(r, returns);
+    for (int i = 0; i < ROUND; i++)
+        returns[i] = rehearsal_soften(r, returns[i]);
+
     int dims = r->knobs.count, later = KEPT_ROUNDS - OPENING_ROUNDS;
     int place =
         r->rounds < KEPT_ROUNDS ? r->rounds : OPENING_ROUNDS + (r->rounds - OPENING_ROUNDS) % later;
@@ -255,24 +260,48 @@ static void hold_to_unit(const ranges *knobs, const double *setting, double *the
         theta[d] = fmin(fmax(theta[d], 0), 1);
 }
 
+/* Whether a round's returns are three times as far from the GP as noise and luck would put them. */
+static bool is_news(const rehearsal *r, const double *thetas, const double *returns)
+{
+    double noise = gpbo_gp_summarize(r->gp).hyper.noise_variance + r->luck_squares / r->rounds;
+    double squares = 0, sd;
+    for (int i = 0; i < ROUND; i++) {
+        double surprise =
+            rehearsal_soften(r, returns[i]) - mean_at(r, thetas + i * r->knobs.count, &sd);
+        squares += surprise * surprise / (noise + sd * sd);
+    }
+    return squares > 3 * 3 * ROUND;
+}
+
+static void forget(rehearsal *r)
+{
+    gpbo_gp_destroy(r->gp);
+    r->gp = NULL;
+    r->rounds = r->count = 0;
+    r->luck_squares = 0;
+}
+
 bool rehearsal_play(rehearsal *r, test_system *simulation, const double *guess, fault *why)
 {
-    int rounds = r->rounds == 0 ? FIRST_ROUNDS : LATER_ROUNDS;
-    for (int k = 0; k < rounds; k++) {
+    int first = r->rounds;
+    while (r->rounds < (first > 0 ? first + LATER_ROUNDS : FIRST_ROUNDS)) {
         // Choose the settings, and play them in a world of their own.
         double thetas[ROUND * ENVS_MAX_PARAMS], returns[ROUND];
         choose_round(r, thetas);
-        if (k < 2)
+        if (r->rounds < first + 2)
             hold_to_unit(&r->knobs, guess, thetas);
         uint64_t seed = seed_for(r->seed, FOR_REHEARSAL_WORLDS, r->rounds);
         if (!play(r, simulation, thetas, ROUND, 1, seed, returns, why))
             return false;
 
+        // If the new worlds are unlike the old, what it learned there would only mislead.
+        if (first > 0 && is_news(r, thetas, returns)) {
+            forget(r);
+            first = 0;
+            continue;
+        }
+
         // Learn from them.
-        if (r->rounds == 0)
-            find_typical(r, returns);
-        for (int i = 0; i < ROUND; i++)
-            returns[i] = rehearsal_soften(r, returns[i]);
         keep_round(r, thetas, returns);
         if (r->rounds >= OPENING_ROUNDS && !smooth(r, r->rounds % OPENING_ROUNDS == 0, why))
             return false;

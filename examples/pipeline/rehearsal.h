@@ -21,7 +21,7 @@ rehearsal *rehearsal_create(const ranges *knobs, uint64_t seed, fault *why);
 void rehearsal_destroy(rehearsal *r);
 
 /* Plays its rounds in a simulation, with `guess` among the settings. Call it again after each new
- * fit: it then plays fewer, and in time forgets the oldest. */
+ * fit: it then plays fewer, unless the worlds have changed much. */
 bool rehearsal_play(rehearsal *r, test_system *simulation, const double *guess, fault *why);
 
 /* The race. It gives the winner, and about what that returns. */

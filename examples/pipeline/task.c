@@ -245,6 +245,7 @@ const char *task_identity(const task *t, const char *record)
     json_object_del(model, "from_policy");
     json_object_del(model, "files"); // the fingerprint tells whether an edit matters
     json_object_del(json_object_get(value, "fit"), "expected");
+    json_object_del(json_object_get(value, "fit"), "setting");
     return keep_as_text(t, value, JSON_SORT_KEYS);
 }
 

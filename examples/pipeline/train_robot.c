@@ -30,6 +30,13 @@ upn_ppo_config train_robot_config(const task *t, long long steps, const host *h)
     algorithm_configure(&t->algo, &config);
     if (t->from.policy)
         upn_ppo_start_from(&config, t->from.policy);
+
+    // A fitted policy is at its best setting already, so timid steps would find nothing better.
+    if (t->from.policy && t->fitted) {
+        config.learning_rate *= 10.0 / 3;
+        config.final_learning_rate *= 10.0 / 3;
+        config.initial_log_std += 1;
+    }
     trainer_configure(t->trainer, &config);
     config.mirror = mirror_for_trainer(&t->mirror);
     config.steps = steps;

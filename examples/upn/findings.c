@@ -82,8 +82,8 @@ static void print_verdict(const envs_fit_result *fit, const char *logs)
         return;
     }
     printf("The model cannot explain the %s: its misfit is %.3g%%, and should be under %g%%.\n"
-           "The robot has something that the model lacks, and the values above may only stand in "
-           "for that.\n",
+           "Check each column's sign and units. If those are right, the robot has something that\n"
+           "the model lacks, and the values above may only stand in for that.\n",
            logs, 100 * fit->misfit, 100 * ENVS_MISFIT_LIMIT);
     if (fit->widening >= 1.05)
         printf("So the fitted worlds are %.1f times as wide. ", fit->widening);

@@ -201,13 +201,8 @@ static void judge_logs(fitting *f)
 static void choose_setting(const fitting *f)
 {
     fault ignored;
-    rehearsal *r;
-    if (!f->policy.policy || !task_check_theta(f->task, "", &ignored) || !task_has_reward(f->task))
-        return;
-    OR_EXIT(r = rehearsal_create(&f->task->knobs, f->seed, &why));
-    OR_EXIT(fit_rehearse(f->task, f->policy, r, &program, &why) &&
-            fit_recommend(f->task, f->policy, r, &program, &why));
-    rehearsal_destroy(r);
+    if (f->policy.policy && task_check_theta(f->task, "", &ignored) && task_has_reward(f->task))
+        OR_EXIT(fit_choose_setting(f->task, f->policy, f->seed, &program, &why));
 }
 
 static void save(const fitting *f)

@@ -9,8 +9,8 @@ static void print_verdict(const task *t, const training_verdict *v, const char *
     printf("In %d fitted worlds that it did not train in, it returns %.*f", v->worlds, digits,
            v->after);
     if (v->has_rival)
-        printf(" against the starting policy's %.*f, give or take %.*f", digits, v->before, digits,
-               v->error);
+        printf(" against the starting policy's %.*f, give or take %.*f", digits, v->before,
+               v->error < 1 ? digits + 1 : digits, v->error);
     if (v->is_kept)
         printf(".\n%s holds the new policy.\n", path);
     else

@@ -3,9 +3,11 @@
 import functools
 import json
 import os
+import struct
 import subprocess
 import tempfile
 import unittest
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +29,11 @@ def environment() -> dict[str, str]:
     listing = subprocess.check_output(["sh", "-c", '. "$0" && env -0', BUILD / "activate"],
                                       text=True)
     return dict(entry.split("=", 1) for entry in listing.split("\0") if entry)
+
+
+def resealed(policy: bytes) -> bytes:
+    """A policy's edited bytes, with the size and the checksum that go with them."""
+    return policy[:12] + struct.pack("<II", len(policy), zlib.crc32(policy[20:])) + policy[20:]
 
 
 class ToolTest(unittest.TestCase):
