@@ -1122,7 +1122,7 @@ ENVS_API void envs_log_row(const void *instance, const float *action, double *re
 
 typedef struct {
     int worlds;    /* how many to return */
-    double effort; /* about how many times the logs are simulated; at least once for each unknown */
+    double effort; /* at most about so many times the cost of simulating the logs */
     int effects;   /* 0: fit only the task's parameters */
     uint64_t seed; /* of the worlds' draws */
 
@@ -1157,7 +1157,7 @@ typedef struct {
     const envs_estimate *estimates;
     int estimate_count;
 
-    double misfit;       /* the forces that no world explains, as a share of those at work */
+    double misfit;       /* the share of the forces, or of a reading, that no world explains */
     int is_explained;    /* whether that is at most ENVS_MISFIT_LIMIT */
     double widening;     /* how many times wider the worlds are for it; at least 1 */
     const double *noise; /* [envs_reading_count]: each reading's sd, as found; NaN if not logged */
@@ -1170,7 +1170,7 @@ typedef struct envs_fit envs_fit;
 
 /* Fits a config's parameters, and the effects that it lacks, to the logs. If the config has worlds
    already, from an earlier fit, it goes on from those: give it only the new logs. The fit keeps no
-   pointer into its arguments. */
+   pointer into its arguments. A top speed that is not needed has a mean of ENVS_UNBOUNDED. */
 ENVS_API envs_status envs_fit_create(const envs_config *config, const envs_log *logs, int log_count,
                                      const envs_fit_config *options, envs_fit **out,
                                      envs_error *error);
@@ -10235,13 +10235,14 @@ typedef struct {
 typedef struct {
     envs__instance *instance;
     double *late, *waits; // [m], [controls]: physics steps by which readings and controls are late
-    double state_delay;
-    double *state, *change, *error, *at;
-    double *readings; // [frame's steps + 1][m]
-    char *senses;     // [frame's steps + 1]: whether those are wanted
-    int64_t steps;    // taken in all
-    int constraints;  // MuJoCo's rows, in the latest step
-    int has_impact;   // their number has risen
+    double state_delay;   // and by which its state is
+    double *state, *change, *error; // [state_size], [n], [m]
+    double *at;                     // [m]: when in a frame each reading is taken
+    double *readings;               // [frame's steps + 1][m]
+    char *senses;                   // [frame's steps + 1]: whether those are wanted
+    int64_t steps;                  // taken in all
+    int constraints;                // MuJoCo's rows, in the latest step
+    int has_impact;                 // their number has risen
 } envs__lane;
 
 struct envs_fit {
@@ -10266,19 +10267,22 @@ struct envs_fit {
 
     // The filter. A state is positions, speeds, and then what the controls alone decide.
     int dofs, state_size;
-    double *state, *root;
-    double *force_noise, *sensor_noise; // [dofs], [m]: sds, which are learned
-    double *usual_force;                // [dofs]: the scale of the forces at work
+    double *state, *root; // its estimate, and the Cholesky factor of the estimate's covariance
+    double state_delay;   // physics steps by which the state is late, or -1 for each lane's own
+    int confusion;        // frames in a row whose errors nothing explained
+    int constraints_before, constraints_after; // MuJoCo's rows, at each end of the latest frame
+    double *outcomes;                          // [d + 1][state_size + m + 1]: see envs__try_draws
+
+    // Its latest window: frames of one track, and the state before them.
+    const envs__track *track;
     envs__frame frames[ENVS__WINDOW];
     int frame_count;
-    int constraints[2];       // MuJoCo's rows in the filter's last step, and after the latest frame
-    double impact_noise;      // how many times larger the random forces are at an impact
-    double state_delay;       // physics steps by which the state is late, or -1 for each lane's own
-    int confusion;            // frames in a row whose errors nothing explained
-    double *drive_force;      // [dofs]: the scale of the actuators' forces
-    const envs__track *track; // that those frames are of
-    double *window_start;     // the state before them
-    double *outcomes;         // [d + 1][state_size + m + 1]: see envs__try_draws
+    double *window_start;
+
+    // The noise, which is learned.
+    double *force_noise, *sensor_noise; // [dofs], [m]: sds
+    double impact_noise;                // how many times larger the random forces are at an impact
+    double *usual_force, *drive_force; // [dofs]: the scale of all forces at work; of the actuators'
 
     // How the filter's state, and its errors in this window, change with each unknown.
     double *state_slopes, *error_slopes; // [count][state_size], [count][ENVS__WINDOW * m]
@@ -10288,7 +10292,8 @@ struct envs_fit {
     int block_count, block_frames, first_block[ENVS_MAX_LOGS], pass;
     double *table, *table_scratch; // see [posterior]
     double dispersion;             // how many times more the blocks disagree than noise explains
-    double unexplained, judged;    // the random forces found in this pass, and over how many frames
+    double unexplained,
+        judged; // the sum of the logs of the random forces found in this pass, and their count
 
     envs_fit_result result;
     double *scratch;
@@ -10303,17 +10308,19 @@ static envs_status envs__prepare_fit(envs_fit *fit, const envs_config *config, c
 // [lanes]: choosing how late the filter's state is.
 static void envs__hold_state_delay(envs_fit *fit, const double *u);
 
-// [filter]: running it over a window of frames; learning the noise from those.
+// [filter]: running it over a window of frames; learning the noise from those, or from a failure.
 static int envs__filter_window(envs_fit *fit, envs__track *track, int first, int count, int starts);
 static void envs__learn_noise(envs_fit *fit, envs__track *track);
 static void envs__expect_more_noise(envs_fit *fit);
 
-// [slopes]: adding that window's quadratic to its block; moving the filter with the unknowns.
+// [slopes]: adding that window's quadratic to its block; moving the filter with the unknowns; and a
+// first guess at the delays.
 static void envs__find_slopes(envs_fit *fit, const envs__track *track, int first);
 static void envs__move_unknowns(envs_fit *fit, const double *best);
 static void envs__scan_delays(envs_fit *fit);
 
-// [posterior]: the best u, with the effects chosen afresh or not; and the final worlds.
+// [posterior]: the best u, with the effects chosen afresh or not; giving up on varied physics and
+// on effects that do not matter; how far the blocks disagree; and the final worlds.
 static const double *envs__solve(envs_fit *fit, int chooses);
 static void envs__rest_idle_unknowns(envs_fit *fit, double share);
 static void envs__rest_unlikely_effects(envs_fit *fit);
@@ -10337,7 +10344,7 @@ static void envs__fit_pass(envs_fit *fit, double share, int window, int chooses)
     fit->unexplained = fit->judged = 0;
     for (envs__track *track = fit->tracks; track < fit->tracks + fit->track_count; track++) {
         envs__turn_to_log(fit, track->log);
-        if (fit->pass > 2)
+        if (fit->pass > 2) // by now the delays are near
             envs__hold_state_delay(fit, fit->u);
         int end = (int)fmin(track->frames, fmax(share * track->frames, window)), starts = 1;
         for (int first = 0; first < end; first += window) {
@@ -10759,13 +10766,17 @@ static void envs__take_samples(const envs_fit *fit, const envs__track *track, en
 static void envs__expect_forces(const envs_fit *fit, const envs__track *track, envs__frame *frame)
 {
     double doubt = 0;
-    for (int i = 0; i < fit->lanes->instance->sent.width; i++) {
-        double keeps = fit->lanes->instance->drives[i].lag_keeps, left = 1;
-        int last = (int)ceil(frame->from + frame->steps - fit->lanes->waits[i]) - 1;
+    const envs__lane *lane = fit->lanes;
+    for (int i = 0; i < lane->instance->sent.width; i++) {
+        // Go back through the steps whose controls arrive in this frame, and then through earlier
+        // ones for as long as a lag leaves something of them.
+        int last = (int)ceil(frame->from + frame->steps - lane->waits[i]) - 1;
+        int first = last - frame->steps + (lane->waits[i] == 0);
+        double left = 1;
         for (int step = last; left > fmax(doubt, 0.02); step--) {
-            left *= step < last - frame->steps + (fit->lanes->waits[i] == 0) ? keeps : 1;
-            doubt = step < 0 || track->is_guessed[mjMIN(step, track->steps - 1)] ? fmax(left, doubt)
-                                                                                 : doubt;
+            left *= step < first ? lane->instance->drives[i].lag_keeps : 1;
+            if (step < 0 || track->is_guessed[mjMIN(step, track->steps - 1)])
+                doubt = fmax(left, doubt);
         }
     }
     frame->is_doubted = doubt > 0.02;
@@ -10774,7 +10785,8 @@ static void envs__expect_forces(const envs_fit *fit, const envs__track *track, e
 }
 
 // One lane's share of the latest frame's simulations: one for each draw, and last one with none.
-// Each outcome is a state, the errors of its readings, and whether it is sound.
+// Each outcome is a state, the errors of its readings, and what scales those to a whole sd, which is
+// 0 if it broke down.
 static void envs__try_draws(void *context, int index, void *result)
 {
     envs_fit *fit = (envs_fit *)context;
@@ -10783,23 +10795,27 @@ static void envs__try_draws(void *context, int index, void *result)
     int n = 2 * fit->dofs, draws = n + fit->dofs, size = fit->state_size + fit->column_count + 1;
     lane->has_impact = 0;
     for (int d = index; d <= draws; d += fit->lane_count) {
-        lane->constraints = fit->constraints[0];
-        double *outcome = fit->outcomes + (size_t)d * size;
-        double reach = 0.5 * ((d + frame->from / fit->frame_steps) % 2 ? -1 : 1);
+        // A draw goes half of its sd, up and down by turns. A force stays small, however large its sd.
+        double *outcome = fit->outcomes + (size_t)d * size, force = 0;
+        double reach = (d + frame->from / fit->frame_steps) % 2 ? -0.5 : 0.5;
         int dof = d >= n && d < draws ? d - n : 0;
-        if (d >= n)
-            reach *= fmin(1, 0.05 * fit->usual_force[dof] / frame->forces[dof]);
         mju_copy(outcome, fit->state, fit->state_size);
-        for (int i = 0; d < n && i < n; i++)
-            lane->change[i] = frame->root[i * n + d];
-        if (d < n)
+        if (d < n) {
+            for (int i = 0; i < n; i++)
+                lane->change[i] = frame->root[i * n + d];
             envs__move_state(fit->task->nominal, outcome, lane->change, reach);
-        double force = d >= n && d < draws ? reach * frame->forces[dof] : 0;
+        } else if (d < draws) {
+            reach *= fmin(1, 0.05 * fit->usual_force[dof] / frame->forces[dof]);
+            force = reach * frame->forces[dof];
+        }
+
+        // Simulate it, and watch for new constraints.
+        lane->constraints = fit->constraints_before;
         int is_sound =
             envs__predict(fit, lane, frame, outcome, dof, force, outcome + fit->state_size);
         outcome[size - 1] = is_sound ? 1 / reach : 0;
         if (d == draws)
-            fit->constraints[1] = lane->constraints;
+            fit->constraints_after = lane->constraints;
     }
     (void)result;
 }
@@ -10815,7 +10831,9 @@ static int envs__spread_draws(envs_fit *fit, envs__frame *frame)
         return 0;
     mju_copy(fit->state, plain, fit->state_size);
     mju_copy(frame->error, plain + fit->state_size, m);
-    fit->constraints[0] = fit->constraints[1];
+
+    // An impact is likely if any draw met a new constraint.
+    fit->constraints_before = fit->constraints_after;
     frame->has_impact = 0;
     for (int i = 0; i < fit->lane_count; i++)
         frame->has_impact |= fit->lanes[i].has_impact;
@@ -10969,6 +10987,8 @@ static int envs__filter_frame(envs_fit *fit, int from, int steps)
     envs__take_samples(fit, fit->track, frame);
     if (!envs__spread_draws(fit, frame))
         return 0;
+
+    // Contacts begin on whole steps, so the model is least sure of itself at an impact.
     if (frame->has_impact)
         envs__scale_forces(fit, frame, fit->impact_noise);
     envs__explain_errors(fit, frame);
@@ -11060,7 +11080,7 @@ static void envs__start_filter(envs_fit *fit, envs__track *track, int time)
     }
     envs__doubt_state(fit, 0.1);
     mju_zero(fit->state_slopes, fit->count * fit->state_size);
-    fit->confusion = fit->constraints[0] = 0;
+    fit->confusion = fit->constraints_before = 0;
 }
 
 // Gives one lane the present unknowns.
@@ -11101,8 +11121,7 @@ static int envs__filter_window(envs_fit *fit, envs__track *track, int first, int
 //
 //     a = z - K' r       w = (C^-1 Y)' a + X' r       sensor noise = R C'^-1 a       r <- L'^-1 w
 
-// Adds the squares of the estimates to sums[dofs + m]: those of the forces, then of the sensors.
-// With `random` it uses chance errors, and otherwise the window's own. Leaves r in `pull`.
+// Adds the squares of the estimates to sums[dofs + m + 2]: those of each force, of each sensor, and of all forces in calm frames and at impacts. With `random` it uses chance errors, and otherwise the window's own. Leaves r in `pull`.
 static void envs__smooth(envs_fit *fit, uint64_t *random, double weight, double *sums, double *pull)
 {
     int m = fit->column_count, n = 2 * fit->dofs, draws = n + fit->dofs;
@@ -11143,42 +11162,54 @@ static void envs__smooth(envs_fit *fit, uint64_t *random, double weight, double 
     }
 }
 
-// Updates the sds from the latest window. A track's first window also improves its start.
-static void envs__learn_noise(envs_fit *fit, envs__track *track)
+// Moves each sd most of the way to what its ratio asks. A small number is added above and below, so
+// that an sd which the window says little of stays as it is.
+static void envs__update_noise(envs_fit *fit, const double *found, const double *chance)
 {
-    int n = 2 * fit->dofs, count = fit->dofs + fit->column_count;
-    double *found = fit->scratch, *chance = found + count + 2, *pull = chance + count + 2;
-    uint64_t random = envs__stream((uint64_t)fit->frames->from, fit->pass);
-    mju_zero(found, 2 * count + 4);
-    for (int i = 0; i < 4; i++)
-        envs__smooth(fit, &random, 0.25, chance, pull);
-    envs__smooth(fit, NULL, 1, found, pull);
-
-    // If shocks are common, the usual force is too small.
+    // A shock hides its errors from the ratios, so the shocks' own mean is put back: for calm frames,
+    // and for those with an impact. So is what no shock explained.
+    int dofs = fit->dofs, count = dofs + fit->column_count;
     double shocks[2] = {0, 0}, frames[2] = {2, 2}, ratios[2], excess = 0;
-    for (int f = 0; f < fit->frame_count; f++) {
-        excess += log(fit->frames[f].excess) / fit->frame_count;
-        shocks[fit->frames[f].has_impact] += 0.5 * log(fit->frames[f].shock);
-        frames[fit->frames[f].has_impact]++;
+    for (const envs__frame *frame = fit->frames; frame < fit->frames + fit->frame_count; frame++) {
+        excess += log(frame->excess) / fit->frame_count;
+        shocks[frame->has_impact] += 0.5 * log(frame->shock);
+        frames[frame->has_impact]++;
     }
+
+    // The forces at impacts, against the calm ones.
     for (int i = 0; i < 2; i++)
         ratios[i] = (found[count + i] + 2) / (chance[count + i] + 2) * exp(shocks[i] / frames[i]);
     if (frames[1] > 2)
         fit->impact_noise =
             envs__clamp(fit->impact_noise * pow(ratios[1] / ratios[0], 0.25), 1, 30);
+
+    // Each force and each sensor. With much larger forces, the filter would no longer feel the ground.
     for (int i = 0; i < count; i++) {
-        double ratio = (found[i] + 0.5) / (chance[i] + 0.5) *
-                       (i < fit->dofs ? exp(shocks[0] / frames[0]) : exp(excess));
-        double times = pow(envs__clamp(ratio, 0.05, 20), 0.45);
-        if (i < fit->dofs)
-            fit->force_noise[i] =
-                fit->usual_force[i] * envs__clamp(times * fit->force_noise[i] / fit->usual_force[i],
-                                                  ENVS__LEAST_NOISE, 0.1);
-        else
-            fit->sensor_noise[i - fit->dofs] =
-                fmax(times * fit->sensor_noise[i - fit->dofs],
-                     ENVS__LEAST_NOISE * fit->columns[i - fit->dofs].spread);
+        double hidden = exp(i < dofs ? shocks[0] / frames[0] : excess);
+        double times =
+            pow(envs__clamp((found[i] + 0.5) / (chance[i] + 0.5) * hidden, 0.05, 20), 0.45);
+        if (i < dofs) {
+            double share = times * fit->force_noise[i] / fit->usual_force[i];
+            fit->force_noise[i] = fit->usual_force[i] * envs__clamp(share, ENVS__LEAST_NOISE, 0.1);
+        } else {
+            double least = ENVS__LEAST_NOISE * fit->columns[i - dofs].spread;
+            fit->sensor_noise[i - dofs] = fmax(times * fit->sensor_noise[i - dofs], least);
+        }
     }
+}
+
+// Learns the noise from the latest window. A track's first window also improves its start.
+static void envs__learn_noise(envs_fit *fit, envs__track *track)
+{
+    // Smooth four sets of chance errors, and then the real ones.
+    int n = 2 * fit->dofs, sums = fit->dofs + fit->column_count + 2;
+    double *found = fit->scratch, *chance = found + sums, *pull = chance + sums;
+    uint64_t random = envs__stream((uint64_t)fit->frames->from, fit->pass);
+    mju_zero(found, 2 * sums);
+    for (int i = 0; i < 4; i++)
+        envs__smooth(fit, &random, 0.25, chance, pull);
+    envs__smooth(fit, NULL, 1, found, pull);
+    envs__update_noise(fit, found, chance);
 
     // The best start is x + L L' r.
     if (fit->frames->from == 0 && fit->frames->steps == 0) {
@@ -11265,8 +11296,8 @@ static void envs__try_unknown(envs_fit *fit, envs__lane *lane, int unknown)
     mju_sub(slopes + rest, lane->state + rest, fit->state + rest, fit->state_size - rest);
     mju_scl(slopes, slopes, 1 / step, fit->state_size);
 
-    // The next step should change the errors by a part of their sd: enough to see past the grain
-    // of the contacts, but no more.
+    // The next step should change the errors by about a thirtieth of their sd. A longer one leaps
+    // too often, and a shorter one is lost in the solver's tolerance.
     x->step = envs__clamp(x->step * envs__clamp(0.03 / (size + 1e-9), 0.3, 2), 1e-6, 0.1);
 }
 
@@ -11369,6 +11400,8 @@ static void envs__move_unknowns(envs_fit *fit, const double *best)
 // Where the model is not exact, the blocks disagree more than their own H allows. So they are
 // divided by that dispersion, which makes the sds wider and the effects harder to get.
 
+#define ENVS__NEAR 25.0 // the prior's added curvature, for a shared effect that was not needed
+
 // Adds up the quadratics. Another log's varied physics are swept in
 // that log's own sum, which leaves what it tells of the rest whatever they were.
 static void envs__fill_table(envs_fit *fit, double dispersion)
@@ -11414,6 +11447,7 @@ static void envs__drop_false_knowledge(envs_fit *fit, double part)
     }
 }
 
+// Solves for the unknowns that are free.
 static void envs__sweep_free_unknowns(envs_fit *fit)
 {
     for (int k = 0; k < fit->count; k++)
@@ -11566,6 +11600,7 @@ static void envs__measure_dispersion(envs_fit *fit)
         fit->dispersion = envs__clamp(ratio, 1, 100);
 }
 
+// The best u by the blocks so far, in the fit's scratch space.
 static const double *envs__solve(envs_fit *fit, int chooses)
 {
     envs__fill_table(fit, fit->dispersion);
@@ -11618,8 +11653,9 @@ static int envs__is_in_worlds(const envs__unknown *x)
     return x->role == ENVS__PARAMETER || (x->role != ENVS__VARIED && x->is_free);
 }
 
-// Leaves the final covariance in the table. The shared effects that were not needed are only known
-// to be small, so their doubt is passed on to the rest.
+// Leaves the final covariance in the table. The filter is only roughly linear, so the blocks count
+// for a quarter of what they claim. The shared effects that were not needed are only known to be
+// small, within a fifth of their prior sd, and that doubt is passed on to the rest.
 static void envs__find_covariance(envs_fit *fit)
 {
     int size = fit->count + 1;
@@ -11629,7 +11665,7 @@ static void envs__find_covariance(envs_fit *fit)
     for (int k = 0; k < fit->first_varied; k++) {
         if (fit->unknowns[k].role != ENVS__SHARED || fit->unknowns[k].is_free)
             continue;
-        fit->table[k * size + k] = fmax(fit->table[k * size + k], 1) + 25;
+        fit->table[k * size + k] = fmax(fit->table[k * size + k], 1) + ENVS__NEAR;
         envs__sweep(fit->table, size, k);
     }
 
@@ -11648,7 +11684,7 @@ static envs_estimate envs__estimate(const envs_fit *fit, int k)
     estimate.is_effect = x->role != ENVS__PARAMETER;
     estimate.is_needed = estimate.is_effect && x->is_free;
     estimate.is_told =
-        sd < (estimate.is_effect && !x->is_free ? 0.5 / sqrt(1 + 25) : 0.5) && x->scale > 0;
+        sd < (estimate.is_effect && !x->is_free ? 0.5 / sqrt(1 + ENVS__NEAR) : 0.5) && x->scale > 0;
     estimate.mean = envs__physical(fit, x, u);
     estimate.prior_mean = envs__physical(fit, x, 0);
     estimate.prior_sd = x->scale;
@@ -11862,6 +11898,7 @@ static uint64_t envs__mark_of(const envs_fit *fit, const envs_log *log)
     return mark;
 }
 
+// For qsort.
 static int envs__compare_numbers(const void *one, const void *other)
 {
     double a = *(const double *)one, b = *(const double *)other;
@@ -11923,24 +11960,25 @@ static void envs__steady_clock(const envs_fit *fit, envs__track *track, double p
         mju_copy(track->time, even, track->rows);
 }
 
-// Spreads a log's controls over a track's physics steps, each as its mean over the step.
+// Updates the controls that hold, with those that a row of a log gives.
+static void envs__hold_controls(const envs_fit *fit, const envs_log *log, int row, double *held)
+{
+    size_t count = (size_t)fit->task->nominal->nu;
+    for (size_t i = 0; i < count; i++)
+        if (!envs__is_nan(log->controls[row * count + i]))
+            held[i] = log->controls[row * count + i];
+}
+
+// Spreads a log's controls over a track's physics steps, each as its mean over the step. The fit's
+// scratch space starts with the controls that held before the track.
 static void envs__spread_controls(const envs_fit *fit, const envs_log *log, envs__track *track,
                                   double period)
 {
     const envs_task *task = fit->task;
     int count = (int)task->nominal->nu;
     double *held = fit->scratch, *controls = held + count;
-    const double *rows = count > 0 ? log->controls + (size_t)track->first_row * count : NULL;
-
-    // Until a control is first given, it is taken to have that value.
-    for (int row = track->rows; row-- > 0;)
-        for (int i = 0; i < count; i++)
-            held[i] = envs__is_nan(rows[(size_t)row * count + i]) ? held[i]
-                                                                  : rows[(size_t)row * count + i];
     for (int row = 0; row < track->rows; row++) {
-        for (int i = 0; i < count; i++)
-            held[i] = envs__is_nan(rows[(size_t)row * count + i]) ? held[i]
-                                                                  : rows[(size_t)row * count + i];
+        envs__hold_controls(fit, log, track->first_row + row, held);
 
         // With a mixing, the log holds actions.
         for (int i = 0; i < count; i++) {
@@ -12018,6 +12056,7 @@ static double envs__usual_period(const envs_fit *fit, const envs_log *log, doubl
 static envs_status envs__cut_log(envs_fit *fit, const envs_log *log, int index,
                                  envs__track **tracks, int *count, double *steps, envs_error *error)
 {
+    // A gap is long if it is of eight frames or rows. Make room for a track after each.
     double *scratch = ENVS__NEW(double, log->rows), timestep = fit->task->nominal->opt.timestep;
     if (!scratch)
         return ENVS__NO_MEMORY(error);
@@ -12031,6 +12070,9 @@ static envs_status envs__cut_log(envs_fit *fit, const envs_log *log, int index,
         memcpy(list, *tracks, (size_t)*count * sizeof *list);
     *tracks = list;
 
+    // Until a control is first given, it is taken to have that value.
+    for (int row = log->rows - 1; row >= 0; row--)
+        envs__hold_controls(fit, log, row, fit->scratch);
     for (int first = 0, end = 1; end <= log->rows && !fit->has_no_memory; end++) {
         if (end < log->rows && log->time[end] - log->time[end - 1] <= gap)
             continue;
@@ -12046,7 +12088,8 @@ static envs_status envs__cut_log(envs_fit *fit, const envs_log *log, int index,
             frames += track->frames;
             found = 1;
         }
-        first = end;
+        for (; first < end; first++)
+            envs__hold_controls(fit, log, first, fit->scratch);
     }
     ENVS_FREE(scratch);
     if (fit->has_no_memory)
@@ -12738,6 +12781,7 @@ static void envs__allocate_fit(envs_fit *fit)
     }
 }
 
+// Does all that comes before the first pass.
 static envs_status envs__prepare_fit(envs_fit *fit, const envs_config *config, const envs_log *logs,
                                      envs_error *error)
 {
@@ -12754,6 +12798,8 @@ static envs_status envs__prepare_fit(envs_fit *fit, const envs_config *config, c
         return ENVS__REFUSE(
             error, "a fit takes at most %d degrees of freedom and %d readings, not %d and %d",
             ENVS_MAX_FIT_DOFS, ENVS_MAX_FIT_READINGS, fit->dofs, fit->column_count);
+
+    // Check the logs, which may add unknowns, and then make room for everything.
     for (int i = 0; i < fit->log_count; i++)
         if (envs__check_log(fit, &logs[i], i, error))
             return ENVS_ERROR_ARGUMENT;
@@ -12932,11 +12978,6 @@ static void envs__judge_window(envs_fit *fit, envs__judging *judging, int first,
         for (int c = 0; c < m; c++)
             predicted[c] = envs__replayed_reading(
                 &replay, c, fmax(0, track->time[row] - lane->late[c] - start));
-
-        // An angle keeps count of its turns, from where the window began.
-        double *turns = lane->at;
-        for (int c = 0; c < m; c++)
-            turns[c] = predicted[c];
         envs__match_form(fit, logged, predicted);
         for (int c = 0; c < m; c++) {
             if (row < last || !is_whole || envs__is_nan(logged[c]) ||
