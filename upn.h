@@ -2225,7 +2225,7 @@ static void upn__activate(const upn_mlp *net, int count, float *values, float *s
         if (taken >= 8) {
             upn__activate_by_tanh(net, taken, values + at, t);
         } else {
-            memcpy(last, values + at, taken * sizeof *last);
+            memcpy(last, values + at, taken * sizeof *last); // NOLINT: a tape is never NULL
             upn__activate_by_tanh(net, 8, last, t);
             memcpy(values + at, last, taken * sizeof *last);
         }
@@ -3753,8 +3753,6 @@ static upn_status upn__check_latent(const upn_ppo_config *config, const simprior
 /* Checks PPO's own settings. */
 static upn_status upn__check_config(const upn_ppo_config *config, upn_error *error)
 {
-    UPN__REQUIRE_GIVEN(config);
-
     // the counts
     UPN__REQUIRE_COUNT(config->steps, "steps", 1, 1000000000000);
     UPN__REQUIRE_COUNT(config->envs, "envs", 1, UPN_MAX_ENVS);
@@ -3889,6 +3887,7 @@ static upn_status upn__check_trainer(const upn_ppo_config *config, const simprio
                                      upn_error *error)
 {
     upn_status status;
+    UPN__REQUIRE_GIVEN(config);
     if ((status = upn__check_env(env, error)) || (status = upn__check_config(config, error)) ||
         (status = upn__check_latent(config, env, error)) ||
         (status = upn__check_ranges(config->ranges, env->theta_dim, error)))
@@ -8199,7 +8198,7 @@ static void upn__do(upn__pool *pool, upn__work work)
         return;
     pool->work = work;
     __atomic_store_n(&pool->unfinished, work.count, __ATOMIC_RELEASE);
-    __atomic_store_n(&pool->tickets, (uint64_t)work.count << 32, __ATOMIC_RELEASE);
+    __atomic_store_n(&pool->tickets, work.count * (UINT64_C(1) << 32), __ATOMIC_RELEASE);
     if (work.count > 1 && pool->started > 1)
         upn__wake(pool, &pool->work_posted);
 
