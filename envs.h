@@ -12650,7 +12650,7 @@ static int envs__hangs_free(const envs_task *task, int joint)
     return is_free;
 }
 
-// Whether each log starts with all such joints' encoders at exactly their home. No robot comes to
+// Whether each log starts with all such joints' encoders at exactly zero. No robot comes to
 // rest just there, so they were zeroed where it happened to be.
 static int envs__were_zeroed(const envs_fit *fit, const envs_log *logs)
 {
@@ -12659,10 +12659,10 @@ static int envs__were_zeroed(const envs_fit *fit, const envs_log *logs)
     for (int i = 0, c = 0; i < task->channel_count; i++) {
         int joint = envs__encoder_of(task->nominal, task->channels[i].reading);
         for (int l = 0; l < fit->log_count && joint >= 0 && envs__hangs_free(task, joint); l++) {
-            double off = logs[l].readings[c] - envs__home(task)[task->nominal->jnt_qposadr[joint]];
-            if (!envs__is_nan(off) && fabs(off) > 1e-3)
+            double angle = logs[l].readings[c];
+            if (!envs__is_nan(angle) && fabs(angle) > 1e-3)
                 return 0;
-            zeroed |= !envs__is_nan(off);
+            zeroed |= !envs__is_nan(angle);
         }
         c += envs__is_measured(task->channels[i].reading.source);
     }
