@@ -9735,6 +9735,7 @@ static double envs__play_rung(envs__ladder *ladder, int episode, envs__ladder_pl
                 ladder->action[i] + (float)envs__normal(is_another * ENVS__LADDER_NOISE, &noise);
         envs__step(instance, ladder->noisy, ladder->obs, &reward);
     }
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the ladder's maker frees its states
     return instance->failure ? -1 : distance;
 }
 
@@ -12170,7 +12171,7 @@ static double envs__joint_value(const envs_task *task, envs_kind kind, int joint
     envs__extreme_physics(task, 0, &middle);
     for (int i = 0; i < task->change_count; i++)
         middle.values[i] = envs_to_physical(envs__param_of(task, i), 0.5);
-    middle.count = task->first_effect;
+    middle.count = mjMIN(middle.count, task->first_effect);
     return envs__changed(&middle, kind, joint,
                          kind == ENVS_DAMPING     ? model->dof_damping[dof]
                          : kind == ENVS_ARMATURE  ? model->dof_armature[dof]
@@ -12424,6 +12425,12 @@ static double envs__joint_effect_sd(const envs_fit *fit, const envs__unknown *x,
     return count > 0 ? exp(logs / count) : 0.01;
 }
 
+// The prior sd of an encoder's offset, in radians or metres.
+static double envs__offset_sd(const mjModel *model, int joint)
+{
+    return model->jnt_type[joint] == mjJNT_HINGE ? 0.05 : 0.005;
+}
+
 // The prior sd of any effect: how far off a careful model may well be.
 static double envs__effect_sd(const envs_fit *fit, const envs__unknown *x, const double *forces,
                               const double *speeds)
@@ -12442,7 +12449,7 @@ static double envs__effect_sd(const envs_fit *fit, const envs__unknown *x, const
     case ENVS_LAG: return 0.015;
     case ENVS_SLOPE:
         return envs__is_afloat(model, (int)model->nbody - 1) || envs__is_afloat(model, 1) ? 4 : 0.5;
-    case ENVS_ENCODER_OFFSET: return model->jnt_type[x->object] == mjJNT_HINGE ? 0.05 : 0.005;
+    case ENVS_ENCODER_OFFSET: return envs__offset_sd(model, x->object);
     case ENVS_COM: // a part of the body's size, or of the way to its joint
         return 0.1 * fmax(sqrt(mju_sum(model->body_inertia + 3 * body, 3) / model->body_mass[body]),
                           mju_norm3(model->body_ipos + 3 * body));
@@ -12494,7 +12501,7 @@ static double envs__settled_delay(const envs_task *task, const envs__unknown *x)
 {
     envs__physics settings;
     envs__extreme_physics(task, 0, &settings);
-    settings.count = task->first_effect;
+    settings.count = mjMIN(settings.count, task->first_effect);
     mju_zero(settings.values, task->config.param_count);
     double least = ENVS_UNBOUNDED;
     for (int item = 0; item < envs__most_items(task); item++)
@@ -12680,7 +12687,7 @@ static void envs__vary_offsets(envs_fit *fit)
         envs__unknown *varied = &fit->unknowns[fit->count++];
         *varied = *x;
         varied->role = ENVS__VARIED;
-        varied->param.hi = 4 * envs__effect_sd(fit, x, NULL, NULL);
+        varied->param.hi = 4 * envs__offset_sd(fit->task->nominal, x->object);
         varied->param.lo = -varied->param.hi;
         x->is_idle = 1;
     }
