@@ -106,6 +106,33 @@ static const char ACTIVATE[] = "static inline float $_activate(float x)\n"
                                "[swish]    return x > -80 ? x / (1 + expf(-x)) : 0;\n"
                                "}\n\n";
 
+static const char MULTIPLY[] = "/* y = weight[out][in] times x. Each addition waits for the last, "
+                               "so four sums go side by side. */\n"
+                               "static inline void $_multiply(const float *weight, int out, int "
+                               "in, const float *x, float *y)\n"
+                               "{\n"
+                               "    int j = 0;\n"
+                               "    for (; j + 4 <= out; j += 4, weight += 4 * in) {\n"
+                               "        float a = 0, b = 0, c = 0, d = 0;\n"
+                               "        for (int i = 0; i < in; i++) {\n"
+                               "            a += weight[i] * x[i];\n"
+                               "            b += weight[in + i] * x[i];\n"
+                               "            c += weight[2 * in + i] * x[i];\n"
+                               "            d += weight[3 * in + i] * x[i];\n"
+                               "        }\n"
+                               "        y[j] = a;\n"
+                               "        y[j + 1] = b;\n"
+                               "        y[j + 2] = c;\n"
+                               "        y[j + 3] = d;\n"
+                               "    }\n"
+                               "    for (; j < out; j++, weight += in) {\n"
+                               "        float sum = 0;\n"
+                               "        for (int i = 0; i < in; i++)\n"
+                               "            sum += weight[i] * x[i];\n"
+                               "        y[j] = sum;\n"
+                               "    }\n"
+                               "}\n\n";
+
 static const char CHOOSE_SIGN[] =
     "/* q and -q are one attitude. This keeps the one nearer the reference; or in a tie, the one\n"
     "   whose first number that is not 0 is positive. */\n"
@@ -162,12 +189,9 @@ static const char LAYERS[] =
     "\n    for (int layer = 0; layer < @_LAYERS; layer++) {\n"
     "        int in = $_widths[layer], out = $_widths[layer + 1];\n"
     "        const float *bias = weight + (long)in * out;\n"
-    "        for (int j = 0; j < out; j++, weight += in) {\n"
-    "            float sum = 0;\n"
-    "            for (int i = 0; i < in; i++)\n"
-    "                sum += weight[i] * x[i];\n"
-    "            y[j] = layer < @_LAYERS - 1 ? $_activate(sum + bias[j]) : sum + bias[j];\n"
-    "        }\n"
+    "        $_multiply(weight, out, in, x, y);\n"
+    "        for (int j = 0; j < out; j++)\n"
+    "            y[j] = layer < @_LAYERS - 1 ? $_activate(y[j] + bias[j]) : y[j] + bias[j];\n"
     "        weight = bias + out;\n"
     "        x = y;\n"
     "        y = buffers[layer % 2];\n"
@@ -220,6 +244,7 @@ bool header_write(const portable *p, const char *prefix, FILE *out, fault *why)
     // From the inputs, through the net, to the controls.
     write_template(h, HELPERS);
     write_template(h, ACTIVATE);
+    write_template(h, MULTIPLY);
     write_template(h, h->seen->turns.count > 0 ? CHOOSE_SIGN : "");
     if (!h->seen->is_plain && !write_observe(h, why))
         return false;
