@@ -3,7 +3,7 @@
 BENCH  := $(BUILD)/tests/bench
 PEERS  := $(abspath $(BUILD))/peers
 PYTHON := $(PEERS)/bin/python -B
-.PHONY: bench bench-cores bench-mso bench-learning bench-search bench-table-size bench-machines bench-calibration bench-thin bench-scale bench-peers peers \
+.PHONY: bench bench-cores bench-mso bench-learning bench-search bench-table-size bench-machines bench-calibration bench-thin bench-commands bench-peers peers \
 	peers-gemm peers-ppo peers-dqn peers-gp peers-learning peers-quality ppo-driver
 
 bench: ## Training and the prior against a bare mj_step loop; GFLOP/s by kernel
@@ -40,9 +40,11 @@ bench-machines: $(BENCH)/machines ## The search under a trend, and with several 
 bench-thin: tools ## The search with tables of 3 to 10 worlds, beside none
 	@BUILD=$(BUILD) python3 -B tests/bench/gp_thin.py
 
-bench-scale: tools $(BENCH)/ppo_driver ## Time and memory at the usual size and at ten times it
-	@.ci/install time
-	@python3 -B tests/bench/scale.py
+bench-commands: $(BUILD)/upn $(BUILD)/gpbo shared $(BENCH)/bare ## Each command beside its floor; MODELS=DIR adds a large robot
+	@.ci/install time peers
+	@.peers/bin/python3 -B tests/bench/commands.py $(MODELS:%=--models %) $(ROWS)
+
+tidy-tests/bench/act.c: $(BUILD)/policy.h
 
 bench-peers: ## Against OpenBLAS, MKL, PyTorch, Stable-Baselines3, BoTorch and Optuna
 	@+$(MAKE) --no-print-directory -j1 -k peers-gemm peers-ppo peers-dqn peers-gp peers-learning peers-quality
@@ -76,6 +78,7 @@ peers-learning: ppo-driver
 	@$(PYTHON) tests/bench/ppo_learning.py
 
 peers-gp: peers tools $(BENCH)/gp_driver
+	@.ci/install time
 	@$(PYTHON) tests/bench/gpbo_speed.py
 	@$(PYTHON) tests/bench/gp_speed.py
 

@@ -9,18 +9,17 @@ down by factors of root 2, to the least at which three new policies reach that m
 """
 import argparse
 import json
-import os
 import re
 import shutil
 import statistics
-import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any, Callable, NamedTuple
 
+from studies import BUILD, cost
+
 HERE = Path(__file__).resolve().parent
 EXAMPLES = HERE.parents[1] / "examples"
-BUILD = Path(os.environ.get("BUILD", "build"))
 SEEDS = 1, 2, 3
 JUDGING_SEED = 1000  # every policy is judged on the same fresh episodes
 
@@ -67,16 +66,9 @@ BARE_ACTIONS = 6e6
 
 
 def call(*command: object) -> Any:
-    """A command's JSON, with its CPU seconds and peak megabytes. GNU time starts it, since a child
-    of Python would inherit Python's peak."""
-    with tempfile.NamedTemporaryFile("r") as log:
-        timer = ["/usr/bin/time", "-f", "%U %S %M", "-o", log.name]
-        done = subprocess.run([*timer, *map(str, command)], capture_output=True, text=True)
-        if done.returncode:
-            raise SystemExit(f"{' '.join(map(str, command))}\n{done.stderr}")
-        user, system, peak = map(float, log.read().split())
-    cost = {"seconds": round(user + system, 2), "megabytes": peak // 1024}
-    return {**json.loads(done.stdout), **cost}
+    """A command's JSON, with its CPU seconds and peak megabytes."""
+    spent = cost(*command)
+    return {**spent.output, "seconds": round(spent.seconds, 2), "megabytes": spent.megabytes}
 
 
 class Results:

@@ -1,9 +1,11 @@
-"""Made-up tables of any size, and `gpbo` studies on them, for the benchmarks of whole processes."""
+"""For the benchmarks of whole processes: what one costs, and `gpbo` studies of any size."""
 import json
 import math
 import os
 import random
+import resource
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 from typing import Any, NamedTuple, Sequence
@@ -18,9 +20,29 @@ class Run(NamedTuple):
 
 def run(*command: object) -> Run:
     start = time.perf_counter()
-    done = subprocess.run([str(word) for word in command], capture_output=True, check=True)
+    done = subprocess.run([str(word) for word in command], capture_output=True)
     seconds = time.perf_counter() - start
+    if done.returncode:
+        raise SystemExit(f"{' '.join(map(str, command))}\n{done.stderr.decode()}")
     return Run(json.loads(done.stdout) if done.stdout.startswith(b"{") else done.stdout, seconds)
+
+
+class Cost(NamedTuple):
+    output: Any
+    seconds: float  # of CPU
+    megabytes: int  # at the peak
+
+
+def cost(*command: object) -> Cost:
+    """GNU time starts the command, since a child of Python would inherit Python's peak."""
+    def spent() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    with tempfile.NamedTemporaryFile("r") as log:
+        start = spent()
+        output = run("/usr/bin/time", "-f", "%M", "-o", log.name, *command).output
+        return Cost(output, spent() - start, int(log.read()) // 1024)
 
 
 def noisy_return(setting: Sequence[float], world: Sequence[float], rng: random.Random) -> float:
@@ -54,6 +76,12 @@ class Study:
         at = [f"--at={name}={value}" for name, value in zip(self.names, setting)]
         return [BUILD / "gpbo", "tell", self.path, noisy_return(setting, self.truth, self.rng), *at]
 
-    def fill(self) -> None:
+    def fill(self) -> Cost:
+        """Tells all the trials, from one file."""
+        lines, path = [",".join(self.names + ["value"])], self.path.with_name("trials.csv")
         for _ in range(self.trials):
-            run(*self.tell([0.05 + 0.9 * value for value in self.point()]))
+            setting = [0.05 + 0.9 * value for value in self.point()]
+            value = noisy_return(setting, self.truth, self.rng)
+            lines.append(",".join(map(str, [*setting, value])))
+        path.write_text("\n".join(lines) + "\n")
+        return cost(BUILD / "gpbo", "tell", self.path, "--from", path)
