@@ -12167,7 +12167,7 @@ static double envs__joint_value(const envs_task *task, envs_kind kind, int joint
 {
     const mjModel *model = task->nominal;
     int dof = model->jnt_dofadr[joint];
-    envs__physics middle;
+    envs__physics middle = {NULL, 0, {0}};
     envs__extreme_physics(task, 0, &middle);
     for (int i = 0; i < task->change_count; i++)
         middle.values[i] = envs_to_physical(envs__param_of(task, i), 0.5);
@@ -12499,7 +12499,7 @@ static void envs__set_range_prior(envs__unknown *x)
 // any of its items.
 static double envs__settled_delay(const envs_task *task, const envs__unknown *x)
 {
-    envs__physics settings;
+    envs__physics settings = {NULL, 0, {0}};
     envs__extreme_physics(task, 0, &settings);
     settings.count = mjMIN(settings.count, task->first_effect);
     mju_zero(settings.values, task->config.param_count);
