@@ -57,9 +57,8 @@ ARM_FLAGS = ["--model", EXAMPLES / "arm/arm.xml", "--episode-steps", 150,
              "--penalty", "tip_error=100", "--observe", "joints", "--set", "delay=0.04",
              "--param", "mass:payload=0:2", "--param", "damping:elbow=0.1:1"]
 
-# The keys of a task file that tell the trainer how to learn. A baseline keeps to its own defaults.
-TRAINER_KEYS = ("mirror|activation|layers|discount|gae|rate|envs|batch|minibatch|epochs|clip|"
-                "entropy|log-std")
+# The keys of a task file that a baseline does not know. It gets all the others.
+NEWER_KEYS = "mirror|activation|critic-activation"
 
 # The quadruped is set beside a bare loop of so many actions.
 BARE_ACTIONS = 6e6
@@ -113,7 +112,7 @@ def baseline_flags(robot: Robot) -> list[object]:
     if isinstance(robot.task, str) or robot.model or robot.is_released:
         return flags_of(robot)
     plain = work / "task.yaml"
-    plain.write_text(re.sub(rf"(?m)^({TRAINER_KEYS}):.*$", "", robot.task.read_text()))
+    plain.write_text(re.sub(rf"(?m)^({NEWER_KEYS}):.*$", "", robot.task.read_text()))
     return ["--task", plain, "--model", robot.task.with_name("model.xml")]
 
 
