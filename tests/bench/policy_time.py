@@ -9,6 +9,7 @@ down by factors of root 2, to the least at which three new policies reach that m
 """
 import argparse
 import json
+import math
 import re
 import shutil
 import statistics
@@ -20,7 +21,6 @@ from studies import BUILD, cost
 
 HERE = Path(__file__).resolve().parent
 EXAMPLES = HERE.parents[1] / "examples"
-SEEDS = 1, 2, 3
 JUDGING_SEED = 1000  # every policy is judged on the same fresh episodes
 
 Run = dict[str, Any]
@@ -79,16 +79,24 @@ class Results:
 
     def get(self, name: str, measure: Callable[[], Any]) -> Any:
         if name not in self.runs:
-            self.runs[name] = measure()
-            print(self.path.stem, name, self.runs[name], flush=True)
-            lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in self.runs.items()]
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            self.path.with_suffix(".new").write_text("{" + ",\n ".join(lines) + "}\n")
-            self.path.with_suffix(".new").replace(self.path)
+            self.keep(name, measure())
         return self.runs[name]
 
+    def keep(self, name: str, result: Any) -> None:
+        self.runs[name] = result
+        print(self.path.stem, name, result, flush=True)
+        lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in self.runs.items()]
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self.path.with_suffix(".new").write_text("{" + ",\n ".join(lines) + "}\n")
+        self.path.with_suffix(".new").replace(self.path)
+
+    def has_budget(self, who: str) -> bool:
+        """Whether the search for a budget has ended, on as many seeds as are asked for."""
+        return who in self.runs and self.runs[who]["seeds"] >= options.seeds
+
     def seeds(self, who: str, steps: int, measure: Callable[[int, int], Run]) -> list[Run]:
-        return [self.get(f"{who} {steps} {seed}", lambda: measure(steps, seed)) for seed in SEEDS]
+        return [self.get(f"{who} {steps} {seed}", lambda: measure(steps, seed))
+                for seed in range(1, options.seeds + 1)]
 
 
 def mean(runs: list[Run], key: str) -> float:
@@ -142,8 +150,11 @@ def find_budget(results: Results, who: str, steps: int, rungs: range, first: int
     def tried(rung: int) -> dict[str, Any]:
         budget = int(round(steps * 2 ** (rung / 2), -3))
         runs = results.seeds(who, budget, measure)
-        return {"steps": budget, "reached": reaches(runs)}
+        return {"steps": budget, "reached": reaches(runs), "seeds": len(runs)}
 
+    # a search with more seeds starts where the one with fewer ended
+    if who in results.runs:
+        first = round(2 * math.log2(results.runs[who]["steps"] / steps))
     rung, best = first, tried(first)
     while not best["reached"] and rung + 1 in rungs:
         rung += 1
@@ -151,12 +162,12 @@ def find_budget(results: Results, who: str, steps: int, rungs: range, first: int
     while best["reached"] and rung <= first and rung - 1 in rungs and tried(rung - 1)["reached"]:
         rung -= 1
         best = tried(rung)
-    results.get(who, lambda: best)
+    results.keep(who, best)
 
 
 def measure_robot(name: str) -> None:
     robot, results = ROBOTS[name], Results(name)
-    if "ours" in results.runs:
+    if results.has_budget("ours"):
         return
     tool = options.released if robot.is_released else options.before
     old = results.seeds("baseline", robot.steps,
@@ -173,10 +184,10 @@ def measure_peer() -> None:
         return {"seconds": round(got["training_seconds"], 2), "return": round(got["return"], 3)}
 
     results, steps = Results("hopper"), ROBOTS["hopper"].steps
-    if "ours" not in results.runs:
+    if not results.has_budget("ours"):
         raise SystemExit("run `make bench-time ROWS=hopper` first")
-    mark = mean(runs_at(results, "baseline", steps), "return")
-    find_budget(results, "peer", steps, range(-2, 1), 0, run,
+    mark = mean(runs_at(results, "baseline", steps, results.runs["ours"]), "return")
+    find_budget(results, "peer", steps, range(-4, 1), -2, run,
                 lambda runs: mean(runs, "return") >= mark)
 
 
@@ -212,14 +223,16 @@ FLOOR_TITLES = {"g1": G1.title, "ant": ROBOTS["ant"].title, "walking": ROBOTS["q
 
 # ---- Tables ----
 
-def runs_at(results: Results, who: str, steps: int) -> list[Run]:
-    return [results.runs[f"{who} {steps} {seed}"] for seed in SEEDS]
+def runs_at(results: Results, who: str, steps: int, found: Run) -> list[Run]:
+    """The runs of one budget, on the seeds that a search had."""
+    return [results.runs[f"{who} {steps} {seed}"] for seed in range(1, found["seeds"] + 1)]
 
 
 def spread(runs: list[Run], key: str) -> str:
     values = [run[key] for run in runs]
     digits = ".0f" if abs(mean(runs, key)) >= 1000 else ".3g"
-    return f"{mean(runs, key):{digits}} ({min(values):{digits}} to {max(values):{digits}})"
+    ends = f" ({min(values):{digits}} to {max(values):{digits}})" if len(runs) > 1 else ""
+    return f"{mean(runs, key):{digits}}{ends}"
 
 
 def cells(runs: list[Run], steps: int) -> str:
@@ -227,18 +240,19 @@ def cells(runs: list[Run], steps: int) -> str:
 
 
 def print_robots() -> None:
-    print("| Robot | Baseline: million steps | return | seconds | Now: million steps | return | "
-          "seconds | Ratio |\n" + "|---" * 8 + "|")
+    print("| Robot | Seeds | Baseline: million steps | return | seconds | Now: million steps | "
+          "return | seconds | Ratio |\n" + "|---" * 9 + "|")
     ratios = []
     for name, robot in ROBOTS.items():
         results = Results(name)
         if "ours" not in results.runs:
             continue
         found = results.runs["ours"]
-        old = runs_at(results, "baseline", robot.steps)
-        new = runs_at(results, "ours", found["steps"])
+        old = runs_at(results, "baseline", robot.steps, found)
+        new = runs_at(results, "ours", found["steps"], found)
         ratios.append(mean(old, "seconds") / mean(new, "seconds"))
-        print(f"| {robot.title} | {cells(old, robot.steps)} | {cells(new, found['steps'])} | "
+        print(f"| {robot.title} | {len(new)} | {cells(old, robot.steps)} | "
+              f"{cells(new, found['steps'])} | "
               f"{'' if found['reached'] else 'not reached: under '}{ratios[-1]:.1f}× |")
     if ratios:
         print(f"\nTheir geometric mean is {statistics.geometric_mean(ratios):.1f}×.\n")
@@ -246,8 +260,8 @@ def print_robots() -> None:
     results = Results("hopper")
     if "peer" in results.runs:
         found = results.runs["peer"]
-        peer = runs_at(results, "peer", found["steps"])
-        ours = runs_at(results, "ours", results.runs["ours"]["steps"])
+        peer = runs_at(results, "peer", found["steps"], found)
+        ours = runs_at(results, "ours", results.runs["ours"]["steps"], results.runs["ours"])
         print(f"Stable-Baselines3 on Hopper: {cells(peer, found['steps'])} | "
               f"{'' if found['reached'] else 'not reached: over '}"
               f"{mean(peer, 'seconds') / mean(ours, 'seconds'):.0f}× our time\n")
@@ -287,6 +301,7 @@ if __name__ == "__main__":
     parser.add_argument("stage", choices=["robots", "peer", "floors", "tables"])
     parser.add_argument("rows", nargs="*")
     parser.add_argument("--results", type=Path, default=HERE / "results")
+    parser.add_argument("--seeds", type=int, choices=range(1, 11), default=3)
     for path_flag in "--models", "--released", "--before", "--peer":
         parser.add_argument(path_flag, type=Path)
     options = parser.parse_args()

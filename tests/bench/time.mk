@@ -1,6 +1,7 @@
 # CPU time to a policy. The Makefile includes this file.
 #
 #   ROWS='hopper ant'   only these stages        RESULTS=DIR    measure afresh, into this folder
+#   SEEDS=1             fewer seeds than three, for a first look
 #   MODELS=DIR          holds Gymnasium and MuJoCo Menagerie, at any depth
 #   RELEASED=UPN, BEFORE=UPN   the baselines' tools, if they are already built
 #   PEER=PYTHON         one that has Stable-Baselines3, Gymnasium and MuJoCo
@@ -8,7 +9,8 @@
 RELEASED ?= $(BUILD)/baselines/e8f5ce4/build/upn
 BEFORE   ?= $(BUILD)/baselines/c958abf/build/upn
 PEER     ?= $(PEERS)/bin/python
-TIME      = python3 -B tests/bench/policy_time.py $(RESULTS:%=--results %) $(MODELS:%=--models %)
+TIME      = python3 -B tests/bench/policy_time.py $(RESULTS:%=--results %) $(MODELS:%=--models %) \
+	$(SEEDS:%=--seeds %)
 .PHONY: bench-time bench-time-peer bench-time-floors bench-time-tables
 
 bench-time: tools $(RELEASED) $(BEFORE) ## CPU time to the return that earlier versions reach
