@@ -1,4 +1,4 @@
-/* What a fit leaves in a task's record, under "fit". docs/fit.md gives its fields.
+/* What a fit leaves in a task's record, under "fit". docs/fitted.md gives its fields.
  *
  *     {"format": 1, "logs": [{"name": .., "hash": .., "rows": .., "seconds": ..}, ..],
  *      "misfit": .., "explained": true, "widening": 1, "estimates": [{"name": .., ..}, ..],

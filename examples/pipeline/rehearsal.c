@@ -172,7 +172,7 @@ static void find_favourites(const rehearsal *r, int favourites[FINALISTS])
         int best = 0;
         for (int i = 1; i < r->count; i++)
             best = merit[i] > merit[best] ? i : best;
-        favourites[k] = merit[best] > -HUGE_VAL ? best : favourites[0];
+        favourites[k] = k == 0 || merit[best] > -HUGE_VAL ? best : favourites[0];
         for (int i = 0; i < r->count; i++)
             if (distance(r->thetas + i * dims, r->thetas + best * dims, dims) < 0.05)
                 merit[i] = -HUGE_VAL;
