@@ -3657,10 +3657,6 @@ UPN_API upn_ppo_config upn_ppo_config_for(const simprior_env *env, double contro
     config.gamma = 1 - 1 / steps;
     config.lambda = 1 - 5 / steps;
 
-    // ELU does not flatten out as tanh does, and brings an actor to precision in far fewer steps. A
-    // critic with it can stall a task that needs exploring, such as swinging up a pole.
-    config.activation = UPN_ELU;
-
     // the noise has about the same length, however many actions share it
     config.initial_log_std = UPN__MIN(log(0.75 / sqrt(actions)), -1);
 
@@ -3674,7 +3670,10 @@ UPN_API upn_ppo_config upn_ppo_config_for(const simprior_env *env, double contro
         config.learning_rate = 1e-3;
         config.lambda = 1 - 4 / steps;
         config.entropy_weight = 0.002;
-        config.critic_activation = UPN_ELU;
+
+        // ELU does not flatten out as tanh does, so it learns a gait in far fewer steps. But it
+        // also learns higher gains, with which a small robot is unstable under a little more delay.
+        config.activation = config.critic_activation = UPN_ELU;
     }
     return config;
 }

@@ -54,6 +54,7 @@ static void a_whole_run_is_one_file_with_its_figures(void **state)
                   searched,
                   {name, name, film_of_stick()},
                   {name, name, film_of_stick()},
+                  NULL,
                   NULL};
     write_page(&run);
     ksp_destroy(prior);
