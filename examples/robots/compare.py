@@ -22,6 +22,7 @@ METHODS = {"nominal": ("nominal", 0), "dr": ("dr", 0), "dr-memory": ("dr", 2),
 TITLES = {"nominal": "Nominal physics", "dr": "Randomisation", "dr-memory": "Randomisation, memory",
           "upn": "Universal", "upn-memory": "Universal, memory"}
 FRESH = 1000  # added to a policy's seed, for the episodes that test it
+NONE = 1e9  # the error of a policy that finished no flight
 
 Figures = dict[str, float]
 Stage = dict[str, Figures]  # in "simulation", and on the stand-in after "0", "1" or "5" trials
@@ -60,7 +61,7 @@ def quadrotor(evaluate: Evaluate) -> Figures:
     flown = [list(episode["measures"].values())
              for episode in result["each"] if episode["steps"] == 250]
     recovered = sum(astray == 0 for _, astray in flown)
-    return {"mean error, cm": 100 * statistics.mean(error for error, _ in flown) if flown else 1e9,
+    return {"mean error, cm": 100 * statistics.mean(row[0] for row in flown) if flown else NONE,
             "return": result["return"], "recoveries, %": 100 * recovered / result["episodes"]}
 
 
@@ -132,7 +133,7 @@ def summary(stages: list[Stage], place: str, name: str) -> str:
     values = [stage[place][name] for stage in stages]
     if not values:
         return "not run"
-    low, middle, high = (f"{x:.0f}" if abs(x) >= 100 else f"{x:.3g}"
+    low, middle, high = ("no flight" if x == NONE else f"{x:.0f}" if abs(x) >= 100 else f"{x:.3g}"
                          for x in (min(values), statistics.median(values), max(values)))
     return f"{middle} ({low} to {high})" if len(values) > 1 else middle
 

@@ -53,9 +53,7 @@ static void a_whole_run_is_one_file_with_its_figures(void **state)
                   {ksp_get_table(prior), 0.1, 20},
                   searched,
                   {name, name, film_of_stick()},
-                  {name, name, film_of_stick()},
-                  NULL,
-                  NULL};
+                  .after = {name, name, film_of_stick()}};
     write_page(&run);
     ksp_destroy(prior);
 

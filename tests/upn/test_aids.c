@@ -35,6 +35,7 @@ static void any_robot_and_period_get_settings_that_are_accepted(void **state)
         for (env.action_dim = 1; env.action_dim <= UPN_MAX_WIDTH; env.action_dim *= 8) {
             upn_ppo_config config = upn_ppo_config_for(&env, periods[i]);
             assert_true(config.gamma < 1 && config.lambda > 0);
+            assert_int_equal(config.activation, env.action_dim > 6 ? UPN_ELU : UPN_TANH);
             upn_ppo_destroy(toy_trainer(&config, &env, 0));
         }
     (void)state;
