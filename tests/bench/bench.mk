@@ -3,8 +3,8 @@
 BENCH  := $(BUILD)/tests/bench
 PEERS  := $(abspath $(BUILD))/peers
 PYTHON := $(PEERS)/bin/python -B
-.PHONY: bench bench-cores bench-mso bench-learning bench-search bench-table-size bench-machines bench-calibration bench-thin bench-commands bench-peers peers \
-	peers-gemm peers-ppo peers-dqn peers-gp peers-learning peers-quality ppo-driver
+.PHONY: bench bench-cores bench-mso bench-search bench-table-size bench-machines bench-calibration bench-thin bench-commands bench-peers peers \
+	peers-gemm peers-ppo peers-dqn peers-gp peers-quality ppo-driver
 
 bench: ## Training and the prior against a bare mj_step loop; GFLOP/s by kernel
 	@.ci/install tools tests
@@ -20,10 +20,6 @@ bench-cores: $(BENCH)/cores ## The speed-up that the quadruped's training allows
 	@$< examples/robots/quadruped/policy.upn
 
 $(BENCH)/cores: $(STAGES)
-
-bench-learning: tools ## Hopper's training return after 2e6 steps, on five seeds
-	@for seed in 1 2 3 4 5; do printf 'seed %d: ' $$seed && \
-		$(BUILD)/upn train --env hopper --steps 2e6 --seed $$seed -o $(BUILD)/learning.upn 2>/dev/null || exit; done
 
 bench-search: $(BENCH)/tables ## The three searches on the Hopper and Cheetah tables
 	@$<
@@ -47,7 +43,7 @@ bench-commands: $(BUILD)/upn $(BUILD)/gpbo shared $(BENCH)/bare ## Each command 
 tidy-tests/bench/act.c: $(BUILD)/policy.h
 
 bench-peers: ## Against OpenBLAS, MKL, PyTorch, Stable-Baselines3, BoTorch and Optuna
-	@+$(MAKE) --no-print-directory -j1 -k peers-gemm peers-ppo peers-dqn peers-gp peers-learning peers-quality
+	@+$(MAKE) --no-print-directory -j1 -k peers-gemm peers-ppo peers-dqn peers-gp peers-quality
 
 # The peers come from conda-forge. OpenBLAS has a folder of its own, as PyTorch's BLAS is MKL.
 peers: $(PEERS)/bin/python $(PEERS)-openblas/lib/libopenblas.so.0
@@ -73,9 +69,6 @@ peers-ppo: ppo-driver
 
 peers-dqn: peers $(BENCH)/dqn_driver
 	@$(PYTHON) tests/bench/dqn_speed.py
-
-peers-learning: ppo-driver
-	@$(PYTHON) tests/bench/ppo_learning.py
 
 peers-gp: peers tools $(BENCH)/gp_driver
 	@.ci/install time

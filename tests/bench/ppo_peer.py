@@ -9,7 +9,7 @@ import mujoco
 import numpy as np
 import torch
 from stable_baselines3 import PPO
-from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor, VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 BUILD = os.environ.get("BUILD", "build")
 DRIVER = f"{BUILD}/on-peers/tests/bench/ppo_driver"  # linked with the peers' own MuJoCo
@@ -57,22 +57,14 @@ class Hopper(gymnasium.Env):
         return self.observe(), reward, fell, self.steps == 500, {}
 
 
-def with_its_defaults(xml: str, seed: int) -> PPO:
-    """The peer's own settings, with the normalisation that its manual asks for on MuJoCo. Its
-    batch of 2,048 steps comes from 16 environments, which is faster than from one."""
-    torch.set_num_threads(1)
-    envs = VecNormalize(VecMonitor(DummyVecEnv([lambda: Hopper(xml)] * 16)))
-    return PPO("MlpPolicy", envs, n_steps=128, seed=seed, device="cpu", stats_window_size=200)
-
-
-def like_ours(s: dict[str, Any], seed: int, monitored: bool = False) -> PPO:
+def like_ours(s: dict[str, Any], seed: int) -> PPO:
     """The peer on one thread, with the settings `s` of upn.h's trainer."""
     torch.set_num_threads(1)
     envs = DummyVecEnv([lambda: Hopper(s["xml"])] * s["envs"])
     return PPO(
         "MlpPolicy",
-        VecNormalize(VecMonitor(envs) if monitored else envs, clip_obs=5, gamma=s["gamma"]),
+        VecNormalize(envs, clip_obs=5, gamma=s["gamma"]),
         lambda remaining: s["learning_rate"] * max(remaining, 0), s["horizon"], s["minibatch"],
         s["epochs"], s["gamma"], s["lambda"], s["clip"], ent_coef=s["entropy"], seed=seed,
-        device="cpu", stats_window_size=200,
+        device="cpu",
         policy_kwargs={"net_arch": [s["width"]] * 2, "log_std_init": s["log_std"]})
