@@ -11654,13 +11654,28 @@ static int envs__is_in_worlds(const envs__unknown *x)
     return x->role == ENVS__PARAMETER || (x->role != ENVS__VARIED && x->is_free);
 }
 
-// Leaves the final covariance in the table. The filter is only roughly linear, so the blocks count
-// for a quarter of what they claim. The shared effects that were not needed are only known to be
-// small, within a fifth of their prior sd, and that doubt is passed on to the rest.
+// Whether the robot roams, and no log tells where it is or how fast it goes.
+static int envs__is_untracked(const envs_fit *fit)
+{
+    const mjModel *model = fit->task->nominal;
+    for (const envs__column *c = fit->columns; c < fit->columns + fit->column_count; c++)
+        if (c->is_logged && envs__why_unmeasurable(model, fit->task->channels[c->channel].reading))
+            return 0;
+    for (int joint = 0; joint < model->njnt; joint++)
+        if (envs__roams(model, joint))
+            return 1;
+    return 0;
+}
+
+// Leaves the final covariance in the table. The filter is only roughly linear, so its sds are
+// doubled. Untracked, it must also guess when each foot lands, and they are five times as large.
+// The shared effects that were not needed are only known to be small, within a fifth of their prior
+// sd, and that doubt is passed on to the rest.
 static void envs__find_covariance(envs_fit *fit)
 {
     int size = fit->count + 1;
-    envs__fill_table(fit, fit->dispersion * 4 * pow(fit->result.widening, 2));
+    double doubt = (envs__is_untracked(fit) ? 5 : 2) * fit->result.widening;
+    envs__fill_table(fit, fit->dispersion * doubt * doubt);
     envs__drop_false_knowledge(fit, 5e-3);
     envs__sweep_free_unknowns(fit);
     for (int k = 0; k < fit->first_varied; k++) {
