@@ -409,6 +409,22 @@ static void hopper_shows_its_weak_knee_at_any_number_of_threads(void **state)
     envs_fit_destroy(one), envs_fit_destroy(three);
 }
 
+static void an_untracked_robot_gets_wider_worlds(void **state)
+{
+    (void)state;
+    envs_config config = envs_hopper(5);
+    log_robot(&first, &config, (const double[]){0.7, 0.3, 0.5, 0.5, 0.5}, 40, 0.4);
+    envs_fit *untracked = fit_with(&config, &first, 1, envs_fit_default_config());
+
+    /* Its height at the start tells next to nothing, but makes it count as tracked. */
+    first.readings[0] = 1.25;
+    envs_fit *tracked = fit_with(&config, &first, 1, envs_fit_default_config());
+    envs_estimate wide = estimate(untracked, "thigh_mass");
+    assert_true(wide.sd > 1.5 * estimate(tracked, "thigh_mass").sd);
+    assert_near(wide.mean, (wide.param.lo + wide.param.hi) / 2, 2 * wide.sd);
+    envs_fit_destroy(untracked), envs_fit_destroy(tracked);
+}
+
 static void a_quaternion_may_have_either_sign(void **state)
 {
     (void)state;
@@ -543,6 +559,7 @@ int main(void)
         cmocka_unit_test(a_second_log_adds_to_the_first_at_once_or_later),
         cmocka_unit_test(judging_gives_the_open_loop_error),
         cmocka_unit_test(hopper_shows_its_weak_knee_at_any_number_of_threads),
+        cmocka_unit_test(an_untracked_robot_gets_wider_worlds),
         cmocka_unit_test(a_quaternion_may_have_either_sign),
         cmocka_unit_test(an_episode_is_in_the_world_of_its_seed),
         cmocka_unit_test(bad_input_is_named),

@@ -101,9 +101,10 @@ class Describing(ModelTest):
 
     def test_no_output_replaces_the_model(self):
         self.train()
-        for command in (["train", "--model", "arm.xml", *TASK], ["prior", "arm.upn"],
-                        ["export", "arm.upn"]):
+        for command in (["train", "--model", "arm.xml", *TASK], ["prior", "arm.upn"]):
             self.refused(*command, "-o", "./arm.xml", status=2, saying="would replace the model")
+        self.refused("export", "arm.upn", "-o", "./arm.xml", status=2, saying="has no fit")
+        self.assertEqual((self.folder / "arm.xml").read_text(), ARM.read_text())
 
     def test_a_model_that_does_not_load_gives_the_reason_and_the_line(self):
         line = ARM.read_text().split('name="elbow"')[0].count("\n") + 1
