@@ -97,6 +97,12 @@ static void open_learner(meta_learner *l, const upn_ppo_config *config, double a
     l->config.horizon = simulator->max_steps;
     l->config.minibatch = config->minibatch / WORLDS;
     l->config.workers.threads = config->workers.threads > 1 ? EPISODES : 1;
+
+    // The simulator's aids are for its own instances, and a fixed world wraps those.
+    l->config.forfeit = NULL;
+    l->config.coarsen = NULL;
+    l->config.coarse_levels = 0;
+
     l->rounds = (config->steps - 1) / (2 * WORLDS * l->samples) + 1;
     for (member *m = l->members; m < l->members + WORLDS; m++) {
         m->world.simulator = *simulator;

@@ -1,4 +1,4 @@
-"""`upn train` on coarse models: what it says, what --exact does, and what the curve leaves alone."""
+"""`upn train` on coarse models: what it says, what --exact does, and what a curve changes."""
 import unittest
 
 from tools import ToolTest

@@ -263,7 +263,7 @@ class BadInput(UpnTest):
             (b"friction,world_1\n", "not a policy"),
             (good[:500], "truncated"),
             (good[:500] + bytes([good[500] ^ 1]) + good[501:], "checksum"),
-            (good[:8] + b"\x02" + good[9:], "newer"),
+            (good[:8] + b"\x03" + good[9:], "newer"),
             (resealed(good.replace(b'"env"', b'"who"')), "does not record"),
             (resealed(good.replace(b'"hopper"', b'"kipper"')), "kipper"),
             (resealed(good.replace(b'"upn"', b'"xyz"')), "xyz"),
