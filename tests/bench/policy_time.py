@@ -269,15 +269,20 @@ def print_robots() -> None:
 
 def print_floors() -> None:
     results = Results("floors")
-    print("| Model | Training, µs an action | The bare loop | Ratio |\n|---|---|---|---|")
+    print("| Model | Training, µs an action | The bare loop | Ratio, % |\n|---|---|---|---|")
     for name, title in FLOOR_TITLES.items():
         if runs := results.runs.get(name):
             shares = [{"share": round(100 * run["bare"] / run["training"])} for run in runs]
             print(f"| {title} | {1e6 * mean(runs, 'training'):.3g} | "
-                  f"{1e6 * mean(runs, 'bare'):.3g} | {spread(shares, 'share')}% |")
+                  f"{1e6 * mean(runs, 'bare'):.3g} | {spread(shares, 'share')} |")
     if "walking" in results.runs:
         floor = BARE_ACTIONS * mean(results.runs["walking"], "bare")
         print(f"\n{BARE_ACTIONS:.0f} of the quadruped's actions take the bare loop {floor:.0f} s.")
+        quadruped = Results("quadruped")
+        if found := quadruped.runs.get("ours"):
+            seconds = mean(runs_at(quadruped, "ours", found["steps"], found), "seconds")
+            scaled = seconds * BARE_ACTIONS / found["steps"]
+            print(f"At its rate above, training takes {scaled:.0f} s.")
     if "memory" in results.runs:
         sizes = results.runs["memory"].items()
         print("\nMegabytes:", ", ".join(f"{key} {size:.0f}" for key, size in sizes))
