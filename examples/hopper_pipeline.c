@@ -40,7 +40,7 @@ static double play(upn_evaluator *arena, const double *setting, const double *wo
                    int n)
 {
     upn_episode episodes[FRESH];
-    upn_result results[FRESH];
+    upn_result results[FRESH] = {0};
     double theta[DIM], mean = 0;
     upn_to_theta(ranges, DIM, setting, theta);
     for (int i = 0; i < n; i++)

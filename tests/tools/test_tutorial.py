@@ -13,6 +13,7 @@ TIMES = r"^Speed .*|^Its returns disagreed .*|(in|about) \d+ (s|min)\b"
 PATH_OF_A_SEARCH = (r"^ +\d+ .*|^(Best:|Recommended|One more|Most like|No simulated| +world_).*"
                     r"|(?<=\d, )give or take .*|in trial \d+|drops \d+|\(sd of .*")
 DETAIL_OF_A_FIT = r"\+- \S+|misfit is .*|^The setting to use.*|^  trial.csv .*"
+EFFECTS = r"(?<=lacked:\n)(  .*\n)+"  # another policy's log may tell a lag from a delay less well
 
 
 class Tutorial(ToolTest):
@@ -33,6 +34,9 @@ class Tutorial(ToolTest):
             tolerance = 0.4 if re.match("upn (train|prior|search)|gpbo show", command) else 0.02
             if command.startswith("upn fit") and len(shortened) > 1:
                 continue  # a policy that hardly moves the arm leaves a log that tells other things
+            if command.startswith("upn fit"):
+                self.assertIn("frictionloss", printed)
+                printed, shown = (re.sub(EFFECTS, "", text) for text in (printed, shown))
             if command.startswith(("upn fit", "./robot")):
                 tolerance = 0.6 if "robot 1 0.55" in command else 0.1
             if "--quick" in command or len(shortened) > 1:
