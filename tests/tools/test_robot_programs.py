@@ -54,6 +54,16 @@ class Programs(ToolTest):
         self.stops("./robot 200 100 150", "outside what the policy knows")
 
     def test_the_quadrotor_follows_its_point(self):
-        shown = self.follow_the_top("quadrotor")
-        for centimetres, in (shown, self.figures("./robot 0.3 -0.3 1.2 0 0 0")):
-            self.assertLess(centimetres, 5)
+        chasing, = self.follow_the_top("quadrotor")
+        hovering, = self.figures("./robot 0.3 -0.3 1.2 0 0 0")
+        self.assertLess(hovering, 5)
+
+        # on the same path, with the same mass and lag, it keeps as near as in the simulator
+        simulated = self.run_json(
+            "eval", self.place / "policy.upn", "--command", "centre=0,0,1.5", "swing=0.4,0.4,0.1",
+            "--truth", "0.667,0.6", "--vary", "gain:*=times 1:1", "--start", "root.tilt=0.785",
+            "root.yaw=0", "root.speed=0", "--episode-steps", 500, "--episodes", 5,
+            "--measure", "100 * distance * (time > 2) * 10 / 8", "--json")
+        centimetres, = simulated["measures"].values()
+        self.assertAlmostEqual(chasing, centimetres, delta=0.15 * centimetres)
+        self.assertLess(chasing, 8)
