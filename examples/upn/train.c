@@ -15,6 +15,9 @@ static void print_verdict(const task *t, const training_verdict *v, const char *
         printf(".\n%s holds the new policy.\n", path);
     else
         printf(".\nThat is no clear gain, so %s holds the starting policy, unchanged.\n", path);
+    if (v->is_kept && v->has_rival && !t->fitted->result.is_explained)
+        puts("The model could not explain the log, so the gain may not be real. Keep the starting\n"
+             "policy until a real trial has shown that this one is better.");
     if (t->fitted->has_setting) {
         printf("The setting to use: ");
         summary_print_point(&t->knobs, t->fitted->setting);
