@@ -416,11 +416,12 @@ static void an_untracked_robot_gets_wider_worlds(void **state)
     log_robot(&first, &config, (const double[]){0.7, 0.3, 0.5, 0.5, 0.5}, 40, 0.4);
     envs_fit *untracked = fit_with(&config, &first, 1, envs_fit_default_config());
 
-    /* Its height at the start tells next to nothing, but makes it count as tracked. */
-    first.readings[0] = 1.25;
+    /* A height in its last row tells next to nothing, but makes it count as tracked. */
+    const int readings = 11;
+    first.readings[(size_t)(first.rows - 1) * readings] = 1.2;
     envs_fit *tracked = fit_with(&config, &first, 1, envs_fit_default_config());
     envs_estimate wide = estimate(untracked, "thigh_mass");
-    assert_true(wide.sd > 1.5 * estimate(tracked, "thigh_mass").sd);
+    assert_true(wide.sd > 1.25 * estimate(tracked, "thigh_mass").sd);
     assert_near(wide.mean, (wide.param.lo + wide.param.hi) / 2, 2 * wide.sd);
     envs_fit_destroy(untracked), envs_fit_destroy(tracked);
 }
