@@ -5,9 +5,8 @@ import math
 import shutil
 import struct
 import subprocess
-import zlib
 
-from tools import BUILD, ToolTest
+from tools import BUILD, ToolTest, resealed
 
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wvla", "-Wconversion",
           "-Wdouble-promotion", "-Werror"]
@@ -80,10 +79,6 @@ OPERATORS = ["pan - (nod - pan.speed)", "pan / (2 + nod * nod) / 3", "2 / (3 * (
              "clip(gyro, -0.3, 0.4)", "min(speeds) + max(gyro)", "min(nod, 1e300)",
              "sqrt(abs(nod)) * exp(-pan)", "norm(hull.vel) + sum(hull.pos * root.speed[0:3])",
              "sin(nod) * cos(pan) * 1e-7 * 1e7"]
-
-
-def resealed(data):
-    return data[:12] + struct.pack("<II", len(data), zlib.crc32(data[20:])) + data[20:]
 
 
 class Firmware(ToolTest):

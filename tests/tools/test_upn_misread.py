@@ -9,9 +9,8 @@ import shutil
 import struct
 import subprocess
 import unittest
-import zlib
 
-from tools import ARM, BUILD, FIXTURES, ToolTest
+from tools import ARM, BUILD, FIXTURES, ToolTest, resealed
 
 FAULTS = FIXTURES / "faults"
 STORED = FIXTURES / "tasks"
@@ -325,11 +324,6 @@ class Edits(MisreadTest):
         data = (self.folder / "p.upn").read_bytes()
         self.write("p.upn", resealed(data.replace(b'"format": 3', b'"format": 4')))
         self.refused("info", "p.upn", status=1, saying="format 4, from a newer simprior")
-
-
-def resealed(data):
-    """A policy's bytes with a new checksum."""
-    return data[:16] + struct.pack("<I", zlib.crc32(data[20:])) + data[20:]
 
 
 class Stored(MisreadTest):

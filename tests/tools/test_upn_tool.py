@@ -5,19 +5,13 @@ import json
 import shutil
 import signal
 import statistics
-import struct
-import zlib
 
-from tools import ARM, FIXTURES, ToolTest
+from tools import ARM, FIXTURES, ToolTest, resealed
 
 TRAIN = ["train", "--env", "hopper", "--latents", 2, "--steps", 8000]
 POLICY = FIXTURES / "hopper2-v1.upn"
 ARM_TASK = ["--param", "mass:payload=0:2", "--penalty", "tip_error=100", "--observe", "joints"]
 BRIEFLY = ["--points", 4, "--worlds", 3, "--trials", 1, "--searches", 1]
-
-
-def resealed(data):
-    return data[:12] + struct.pack("<II", len(data), zlib.crc32(data[20:])) + data[20:]
 
 
 class UpnTest(ToolTest):
