@@ -368,6 +368,7 @@
    [parser]         from the text of an expression to its nodes
    [rules]          tying the observation, reward and ending to the model
    [needs]          what a step must work out for all that is read
+   [trim]           hiding from MuJoCo what a step does not need
    [starts]         where an episode starts
    [critic]         what a critic may see, and the policy may not
    [tracking]       what no sensor on a robot can measure
@@ -1045,13 +1046,14 @@ ENVS_API void envs_critic_observe(void *instance, float *values);
    task meanwhile. The answer depends on the config alone. */
 ENVS_API int envs_find_coarse(envs_task *task);
 
-/* What one level is. Level 0 is the true model, and past the last the frame_skip is 0. Each coarse
-   one also starts its solver cold, and stops it sooner. */
+/* What one level is. Level 0 is the true model, and past the last the frame_skip is 0. */
 typedef struct {
     int frame_skip;
     double timestep;
     const char *integrator;
+    int light_solver;   /* it starts cold, and stops sooner */
     int plain_contacts; /* their cones are pyramids, with no friction against spinning or rolling */
+    int plain_friction; /* a joint's dry friction is a force, which lets it creep */
     double error;       /* in its motion, as a share of the spread between the task's worlds */
 } envs_level;
 
@@ -1336,6 +1338,7 @@ typedef struct envs__push envs__push;
 typedef struct envs__start envs__start;
 typedef struct envs__text envs__text;
 typedef struct envs__level envs__level;
+typedef struct envs__drag envs__drag;
 typedef struct envs__output_name envs__output_name;
 
 // The numbers from lo to hi.
@@ -1367,6 +1370,14 @@ typedef enum {
     ENVS__NEEDS_SENSORS, // of poses and velocities alone
     ENVS__NEEDS_FORWARD
 } envs__needs;
+
+// What a [coarse] model may do to save time, besides taking longer steps. Each is a bit.
+enum {
+    ENVS__LIGHT_SOLVER = 1,
+    ENVS__PLAIN_CONTACTS = 2,
+    ENVS__ONE_EVALUATION = 4,
+    ENVS__PLAIN_FRICTION = 8
+};
 
 #define ENVS__MAX_SHARES (ENVS_MAX_TERMS + ENVS_MAX_BOUNDS + 5)
 #define ENVS__MAX_CHANGES (ENVS_MAX_PARAMS + ENVS_MAX_SETTINGS + ENVS_MAX_EFFECTS + ENVS_MAX_DRAWS)
@@ -1419,9 +1430,12 @@ struct envs_task {
     int sensed_rows, sent_rows; // of history, for the longest delays
     envs__needs needs;
     int reads_contacts, reads_forces;
+    int *used_geoms;        // [2][bodies]: each one's first and their count, or NULL: see [trim]
+    int needs_sorting;      // of its geoms, to find which may touch
     const envs_task *exact; // itself, unless it is one of that task's levels: see [coarse]
     envs__level *levels;    // or NULL until they are looked for
     int level_count;
+    int shortcuts; // that this level takes
 };
 
 // The physics of one episode: each of the task's changes, with a value in physical units.
@@ -1495,8 +1509,10 @@ typedef struct {
     int held_change;                 // by envs_hold_varied, as the config lists it; or -1
     double held_unit;
     mjtNum *begun_state; // [qpos, qvel] that a step was begun from: see [thrift]
-    int has_begun, is_watched;
-    int muted; // the flag that has switched the sensors off, or 0
+    int has_begun, is_watched, is_trimmed;
+    envs__drag *drags; // [dofs]: see [coarse]
+    int drag_count;
+    int muted; // the flags that have switched off parts of this step
     char message[ENVS__MESSAGE_SIZE];
 } envs__instance;
 
@@ -1550,6 +1566,10 @@ static void envs__call_engine(envs__instance *instance, void (*stage)(const mjMo
 
 // [thrift]: mj_step, less any work that is already done or that nothing reads.
 static void envs__integrate(envs__instance *instance);
+
+// [trim]: hiding from MuJoCo what a step does not need, and showing it again.
+static void envs__trim(envs__instance *instance);
+static void envs__untrim(envs__instance *instance);
 
 // [drives]: getting the controls to the actuators, after any delay and through any motor.
 static void envs__start_drives(envs__instance *instance);
@@ -1626,6 +1646,7 @@ static void envs__start_episode(void *handle)
 {
     // Write the episode's masses, frictions, delays and so on into the instance's model.
     envs__instance *instance = (envs__instance *)handle;
+    envs__untrim(instance);
     envs__set_physics(instance);
 
     // Start near the keyframe, or within the config's ranges. A callback may then edit that start.
@@ -1638,7 +1659,8 @@ static void envs__start_episode(void *handle)
         callbacks->reset(instance->user, instance->model, instance->data, instance->seed);
     }
 
-    // Begin the histories of the controls and of the readings.
+    // Leave out what no step needs. Begin the histories of the controls and of the readings.
+    envs__trim(instance);
     envs__start_drives(instance);
     envs__start_sensing(instance);
 }
@@ -1999,7 +2021,7 @@ static inline double envs__uniform(uint64_t *state)
     uint64_t bits = *state += 0x9e3779b97f4a7c15u;
     bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9u;
     bits = (bits ^ bits >> 27) * 0x94d049bb133111ebu;
-    return ldexp((double)((bits ^ bits >> 31) >> 11), -52) - 1;
+    return (double)((bits ^ bits >> 31) >> 11) / (double)((uint64_t)1 << 52) - 1;
 }
 
 // Uniform from lo to hi.
@@ -3171,6 +3193,10 @@ static envs_status envs__check_model(envs_task *task, envs_error *error)
 #define ENVS__SINCE(major, minor, patch)                                                           \
     (mjVERSION_HEADER >= (mjVERSION_HEADER < 1000 ? 100 * (major) + 10 * (minor) + (patch)         \
                                                   : 1000000 * (major) + 1000 * (minor) + (patch)))
+
+// What a step can do without is known from MuJoCo's source, and not from its manual. So [trim] is
+// only for the versions whose source it has been checked against.
+#define ENVS__CAN_TRIM (ENVS__SINCE(3, 12, 0) && !ENVS__SINCE(3, 13, 0))
 
 // An actuator's first control, its number of controls, and its first force output. Before 3.11 it
 // had one of each, so all three were numbered alike.
@@ -4427,13 +4453,25 @@ static envs_status envs__size_histories(envs_task *task, envs_error *error)
 // An instance is "watched" once its model or data have been handed to the caller, who may then read
 // or change anything at any time. It saves nothing from then on.
 
+// From [coarse]: forces that stand in for the joints' damping and friction; and how many seconds
+// ahead of the positions a step takes its forces.
+static void envs__apply_drag(envs__instance *instance);
+static double envs__lead_of(const envs_task *task);
+
+// Whether any of the user's own code is given the model or the data.
+static int envs__has_callbacks(const envs_task *task)
+{
+    const envs_callbacks *hooks = &task->config.callbacks;
+    return hooks->reset || hooks->observe || hooks->reward || hooks->substep;
+}
+
 // Whether a step may be begun before its controls are known. A motor or a hook may change the model
 // or the forces in between, and only a whole step knows which bodies have fallen asleep.
 static int envs__may_begin_early(const envs__instance *instance)
 {
     const envs_task *task = instance->task;
     int may = !instance->is_watched && !task->has_motor && !task->config.callbacks.substep &&
-              !mjcb_control && !mjcb_passive;
+              !mjcb_control && !mjcb_passive && envs__lead_of(task) == 0;
 #if ENVS__SINCE(3, 4, 0)
     may &= !(task->nominal->opt.enableflags & mjENBL_SLEEP);
 #endif
@@ -4461,6 +4499,42 @@ static void envs__finish_step(const mjModel *model, mjData *data)
     mj_RungeKutta(model, data, 4);
 }
 
+// Whether to keep MuJoCo from splitting the constraints into islands, when there can be only one.
+static int envs__skips_islands(const envs__instance *instance)
+{
+#if ENVS__CAN_TRIM
+    const mjModel *model = instance->model;
+    return instance->is_trimmed && model->ntree == 1 && model->opt.solver == mjSOL_NEWTON &&
+           model->opt.noslip_iterations == 0 && !(model->opt.disableflags & mjDSBL_ISLAND) &&
+           !mj_isSparse(model);
+#else
+    (void)instance;
+    return 0;
+#endif
+}
+
+// Begins a step. An island's solver stops by the inertia of the moment, so one with no islands is
+// told that, and comes to the same answer.
+static void envs__begin(envs__instance *instance)
+{
+#if ENVS__CAN_TRIM
+    if (envs__skips_islands(instance)) {
+        mjModel *model = instance->model;
+        model->opt.disableflags |= mjDSBL_ISLAND, instance->muted |= mjDSBL_ISLAND;
+        envs__call_engine(instance, envs__begin_step);
+        model->opt.disableflags &= ~mjDSBL_ISLAND, instance->muted &= ~mjDSBL_ISLAND;
+
+        // A row of the inertia matrix ends on its diagonal.
+        double sum = 0;
+        for (int i = 0; i < model->nv; i++)
+            sum += instance->data->M[model->M_rowadr[i] + model->M_rownnz[i] - 1];
+        model->stat.meaninertia = sum / (double)model->nv;
+        return;
+    }
+#endif
+    envs__call_engine(instance, envs__begin_step);
+}
+
 // Notes that a step has been begun from the present state.
 static void envs__note_begun(envs__instance *instance)
 {
@@ -4483,7 +4557,7 @@ static int envs__is_begun(const envs__instance *instance)
            memcmp(instance->begun_state + positions, data->qvel, speeds * sizeof(mjtNum)) == 0;
 }
 
-// Leaves no step begun, and the sensors on. A reset does so too, as an error may cut a step short.
+// Leaves no step begun, and nothing off. A reset does so too, as an error may cut a step short.
 static void envs__end_step(envs__instance *instance)
 {
     instance->model->opt.disableflags &= ~instance->muted;
@@ -4501,7 +4575,24 @@ static void envs__integrate(envs__instance *instance)
     instance->muted = is_quiet ? mjDSBL_SENSOR & ~options->disableflags : 0;
     options->disableflags |= instance->muted;
 
-    envs__call_engine(instance, envs__is_begun(instance) ? envs__finish_step : mj_step);
+    // A coarse step may have forces of its own, and may take all its forces a little way ahead.
+    mjData *data = instance->data;
+    double lead = envs__lead_of(task);
+    envs__apply_drag(instance);
+    if (lead > 0)
+        mj_integratePos(instance->model, data->qpos, data->qvel, lead);
+
+    // Go on from where the step was begun, if it was.
+    int is_begun = envs__is_begun(instance);
+    if (!is_begun && envs__skips_islands(instance)) {
+        mj_checkPos(instance->model, data);
+        mj_checkVel(instance->model, data);
+        envs__begin(instance);
+        is_begun = 1;
+    }
+    envs__call_engine(instance, is_begun ? envs__finish_step : mj_step);
+    if (lead > 0)
+        mj_integratePos(instance->model, data->qpos, data->qvel, -lead);
     envs__end_step(instance);
 }
 
@@ -4518,9 +4609,7 @@ static int envs__reads_sensor(const envs__program *program, int sensor)
 static void envs__choose_sensors(envs__instance *instance)
 {
     const envs_task *task = instance->task;
-    const envs_callbacks *hooks = &task->config.callbacks;
-    int reads_all =
-        instance->is_watched || hooks->reset || hooks->observe || hooks->reward || hooks->substep;
+    int reads_all = instance->is_watched || envs__has_callbacks(task);
     for (int sensor = 0; sensor < task->nominal->nsensor; sensor++) {
         int is_read = reads_all || envs__reads_sensor(&task->observation, sensor) ||
                       envs__reads_sensor(&task->rules, sensor);
@@ -4536,6 +4625,7 @@ static envs__instance *envs__watch(void *handle)
     if (!instance->is_watched) {
         instance->is_watched = 1;
         envs__choose_sensors(instance);
+        envs__untrim(instance);
     }
     return instance;
 }
@@ -4566,12 +4656,13 @@ static void envs__derive(envs__instance *instance)
     // After a reset, sensors that are not read must not be run on data that were never filled in.
     envs__needs needs = instance->task->needs;
     if (needs == ENVS__NEEDS_FORWARD || (needs == ENVS__NEEDS_SENSORS && instance->tick == 0)) {
+        envs__apply_drag(instance);
         envs__call_engine(instance, mj_forward);
         envs__note_begun(instance);
         return;
     }
     if (envs__may_begin_early(instance)) {
-        envs__call_engine(instance, envs__begin_step);
+        envs__begin(instance);
         envs__note_begun(instance);
         return;
     }
@@ -6060,7 +6151,7 @@ static void envs__derive_constants(envs__instance *instance)
     }
 }
 
-static void envs__suit_long_step(envs__instance *instance); // from [coarse]
+static void envs__suit_level(envs__instance *instance); // from [coarse]
 
 // Writes the episode's physics into the instance's model.
 static void envs__set_physics(envs__instance *instance)
@@ -6069,15 +6160,18 @@ static void envs__set_physics(envs__instance *instance)
     const envs__physics *physics = &instance->physics;
     const mjModel *own = task->exact->nominal;
     mjModel *model = instance->model;
-    int has_long_step = task->nominal->opt.timestep > own->opt.timestep;
 
     // Delays, noise and pushes are kept beside the model.
     envs__set_paths(instance);
     envs__set_pushes(instance);
 
-    // Take back what the motors, or a long step, added to the joints' inertia in the last episode.
-    if (task->has_motor || has_long_step)
+    // Take back what the motors, or a coarse model, did to the joints in the last episode.
+    if (task->has_motor || task != task->exact)
         mju_copy(model->dof_armature, own->dof_armature, (int)model->nv);
+    if (instance->drag_count > 0) {
+        mju_copy(model->dof_damping, own->dof_damping, (int)model->nv);
+        mju_copy(model->dof_frictionloss, own->dof_frictionloss, (int)model->nv);
+    }
 
     // Bodies, joints and tendons; then actuators and the slope.
     for (int body = 0; body < own->nbody; body++)
@@ -6104,8 +6198,8 @@ static void envs__set_physics(envs__instance *instance)
         envs__fill_pair_list(&instance->pairs, model, own, physics, task->candidates,
                              task->candidate_count);
 
-    if (has_long_step)
-        envs__suit_long_step(instance);
+    if (task != task->exact)
+        envs__suit_level(instance);
 
     // Last, the solver's constants, which depend on all of those.
     envs__derive_constants(instance);
@@ -6464,6 +6558,12 @@ static void *envs__carve_array(char *block, size_t *used, size_t count, size_t s
 
 #define ENVS__CARVE(type, used, count) ((type *)envs__carve_array(block, used, count, sizeof(type)))
 
+// One degree of freedom's damping and dry friction, where a [coarse] model applies them itself.
+struct envs__drag {
+    int dof;
+    double damping, friction;
+};
+
 // Takes room for a history and its paths.
 static envs__signals envs__carve_signals(char *block, size_t *used, int width, int rows)
 {
@@ -6508,6 +6608,7 @@ static size_t envs__place_arrays(const envs_task *task, envs__instance *instance
     // Its own model, and a state of that.
     instance->model = (mjModel *)envs__carve_array(block, &used, 1, envs__copy_model(model, NULL));
     instance->begun_state = ENVS__CARVE(mjtNum, &used, (size_t)(model->nq + model->nv));
+    instance->drags = ENVS__CARVE(envs__drag, &used, (size_t)model->nv);
 
     // The longer list of [pairs], and its table of names.
 #define ENVS__PLACE(type, name, width)                                                             \
@@ -8428,6 +8529,113 @@ static envs_status envs__find_needs(envs_task *task, envs_error *error)
     return ENVS_OK;
 }
 
+/* ==== [trim] Hiding from MuJoCo what a step does not need ===================================== */
+
+// At each step MuJoCo places every geom, and sorts them all to find which might touch. But many are
+// only for show, and many a robot can touch nothing but the ground. So while no one else can look at
+// an instance, its model owns up to less. That changes no bit of the motion.
+
+#if ENVS__CAN_TRIM
+// Whether a step needs to know where a geom is.
+static int envs__is_geom_used(const envs_task *task, int geom)
+{
+    // It may touch something, meet the air, have a tendon wrapped about it, or be read.
+    const mjModel *model = task->nominal;
+    int is_used = model->geom_contype[geom] || model->geom_conaffinity[geom] ||
+                  model->geom_fluid[mjNFLUID * geom] > 0;
+    for (int pair = 0; pair < model->npair; pair++)
+        is_used |= model->pair_geom1[pair] == geom || model->pair_geom2[pair] == geom;
+    for (int wrap = 0; wrap < model->nwrap; wrap++)
+        is_used |= model->wrap_type[wrap] >= mjWRAP_SPHERE && model->wrap_objid[wrap] == geom;
+    for (int p = 0; p < task->part_count; p++)
+        is_used |= task->parts[p].type == mjOBJ_GEOM && task->parts[p].id == geom;
+    return is_used;
+}
+
+// Whether anything besides may look at geoms, as a plugin or a rangefinder does.
+static int envs__may_see_geoms(const envs_task *task)
+{
+    const mjModel *model = task->nominal;
+    int may = envs__has_callbacks(task) || model->nplugin > 0 || model->nflex > 0 ||
+              (model->opt.enableflags & mjENBL_SLEEP);
+    for (int sensor = 0; sensor < model->nsensor; sensor++) {
+        int type = model->sensor_type[sensor];
+        if (envs__reads_sensor(&task->observation, sensor) ||
+            envs__reads_sensor(&task->rules, sensor))
+            may |= type == mjSENS_RANGEFINDER || type > mjSENS_SUBTREEANGMOM ||
+                   model->sensor_objtype[sensor] == mjOBJ_GEOM ||
+                   model->sensor_reftype[sensor] == mjOBJ_GEOM;
+    }
+    return may;
+}
+#endif
+
+// Finds what a task's instances may hide.
+static envs_status envs__find_unused(envs_task *task, envs_error *error)
+{
+#if ENVS__CAN_TRIM
+    const mjModel *model = task->nominal;
+    if (envs__may_see_geoms(task))
+        return ENVS_OK;
+    task->used_geoms = ENVS__NEW(int, 2 * model->nbody);
+    if (!task->used_geoms)
+        return ENVS__NO_MEMORY(error);
+
+    // A body's geoms are in a row, so only those at its ends can go. Most models list them so.
+    for (int body = 0; body < model->nbody; body++) {
+        int first = model->body_geomadr[body], end = first + model->body_geomnum[body];
+        int least = model->body_contype[body] || model->body_conaffinity[body];
+        while (end - first > least && !envs__is_geom_used(task, first))
+            first++;
+        while (end - first > least && !envs__is_geom_used(task, end - 1))
+            end--;
+        task->used_geoms[body] = first;
+        task->used_geoms[model->nbody + body] = end - first;
+    }
+
+    // Contacts with the world's own geoms, and those of listed pairs, are found without sorting.
+    for (int a = model->body_geomnum[0]; a < model->ngeom; a++)
+        for (int b = a + 1; !task->needs_sorting && b < model->ngeom; b++)
+            task->needs_sorting = envs__may_touch(model, a, b);
+#endif
+    (void)task, (void)error;
+    return ENVS_OK;
+}
+
+// Hides all that, until the next reset. Of a step's stages, only the sorting reads `ngeom`.
+static void envs__trim(envs__instance *instance)
+{
+    const envs_task *task = instance->task;
+    if (!task->used_geoms || instance->is_watched || mjcb_control || mjcb_passive ||
+        mjcb_contactfilter)
+        return;
+    mjModel *model = instance->model;
+    memcpy(model->body_geomadr, task->used_geoms, (size_t)model->nbody * sizeof(int));
+    memcpy(model->body_geomnum, task->used_geoms + model->nbody,
+           (size_t)model->nbody * sizeof(int));
+    if (!task->needs_sorting)
+        model->ngeom = 0;
+    instance->is_trimmed = 1;
+}
+
+// Gives the model all its geoms back, and puts them where their bodies were last placed.
+static void envs__untrim(envs__instance *instance)
+{
+    if (!instance->is_trimmed)
+        return;
+    const mjModel *own = instance->task->nominal;
+    mjModel *model = instance->model;
+    mjData *data = instance->data;
+    memcpy(model->body_geomadr, own->body_geomadr, (size_t)own->nbody * sizeof(int));
+    memcpy(model->body_geomnum, own->body_geomnum, (size_t)own->nbody * sizeof(int));
+    model->ngeom = own->ngeom;
+    instance->is_trimmed = 0;
+    for (int geom = 0; instance->is_watched && geom < model->ngeom; geom++)
+        mj_local2Global(data, data->geom_xpos + 3 * geom, data->geom_xmat + 9 * geom,
+                        model->geom_pos + 3 * geom, model->geom_quat + 4 * geom,
+                        model->geom_bodyid[geom], model->geom_sameframe[geom]);
+}
+
 /* ==== [starts] Where an episode starts ======================================================== */
 
 // What a start is of.
@@ -9432,7 +9640,7 @@ ENVS_API envs_status envs_create(const envs_config *config, envs_task **out, env
         envs__make_lean, envs__edit_model, envs__check_model, envs__check_words,
         envs__bind_drives, envs__bind_ranges,
         envs__open_graph, envs__bind_observation, envs__bind_rules, envs__find_needs,
-        envs__find_unmeasurable, envs__bind_starts,
+        envs__find_unused, envs__find_unmeasurable, envs__bind_starts,
         envs__find_targets, envs__keep_worlds, envs__settle_overlaps, envs__check_remainders,
         envs__size_histories, envs__find_disturbance, envs__find_pair_candidates,
         envs__prepare_boxes, envs__survey};
@@ -9470,6 +9678,7 @@ ENVS_API void envs_destroy(envs_task *task)
     envs__release(task->worlds);
     envs__release(task->levels);
     envs__release(task->candidates);
+    envs__release(task->used_geoms);
     envs__release(task->channels);
     envs__release(task->mixing);
     envs__release(task->ranges);
@@ -9502,7 +9711,6 @@ ENVS_API void envs_destroy(envs_task *task)
 struct envs__level {
     envs_task task;
     mjModel nominal;
-    int plain_contacts;
     double error;
 };
 
@@ -9523,38 +9731,49 @@ static int envs__has_stiff_damping(const envs_task *task)
 
 // Makes a level of a task.
 static void envs__make_level(envs__level *level, const envs_task *task, int frame_skip,
-                             int plain_contacts)
+                             int shortcuts)
 {
     level->task = *task;
     level->nominal = *task->nominal;
-    level->plain_contacts = plain_contacts;
     level->task.nominal = &level->nominal;
     level->task.config.frame_skip = frame_skip;
+    level->task.shortcuts = shortcuts;
 
-    // An action lasts as long as it did. RK4 costs four steps, so it gives way to a method of one.
+    // An action lasts as long as it did. RK4 costs four steps, so it may give way to a method of one.
     mjOption *options = &level->nominal.opt;
     int is_longer = frame_skip < task->config.frame_skip;
     if (is_longer)
         options->timestep = envs_step_seconds(task) / frame_skip;
-    if (options->integrator == mjINT_RK4 || (is_longer && options->integrator == mjINT_EULER)) {
+    if ((shortcuts & ENVS__ONE_EVALUATION) || (is_longer && options->integrator == mjINT_EULER)) {
         int implicit = mjINT_IMPLICIT + ENVS__SINCE(2, 3, 3); // and since then, mjINT_IMPLICITFAST
         options->integrator = envs__has_stiff_damping(task) ? implicit : (int)mjINT_EULER;
     }
 
     // The solver stops sooner. Newton's method is faster from cold, if it has the iterations.
-    options->tolerance = fmax(options->tolerance, 1e-3);
-    if (options->solver == mjSOL_NEWTON && options->iterations >= 10)
-        options->disableflags |= mjDSBL_WARMSTART;
+    if (shortcuts & ENVS__LIGHT_SOLVER) {
+        options->tolerance = fmax(options->tolerance, 1e-3);
+        if (options->solver == mjSOL_NEWTON && options->iterations >= 10)
+            options->disableflags |= mjDSBL_WARMSTART;
 #if ENVS__SINCE(3, 3, 6)
-    if (task->nominal->ntree == 1)
-        options->disableflags |= mjDSBL_ISLAND;
+        if (task->nominal->ntree == 1)
+            options->disableflags |= mjDSBL_ISLAND;
 #endif
+    }
 
     // An elliptic cone, and a second solver against slipping, can cost more than all the rest.
-    if (plain_contacts) {
+    if (shortcuts & ENVS__PLAIN_CONTACTS) {
         options->cone = mjCONE_PYRAMIDAL;
         options->noslip_iterations = 0;
     }
+}
+
+// Euler's method moves the positions at the step's last speed, so they run half a step ahead of
+// RK4's. In its place, a step drifts for half its time, takes the forces there, and drifts for the
+// other half. That is the leapfrog, and is Euler's step with a half step added before and taken off
+// after.
+static double envs__lead_of(const envs_task *task)
+{
+    return task->shortcuts & ENVS__ONE_EVALUATION ? task->nominal->opt.timestep / 2 : 0;
 }
 
 // Whether plain contacts would differ from a model's own.
@@ -9568,10 +9787,13 @@ static int envs__has_costly_contacts(const mjModel *model)
     return has;
 }
 
-// The level that a task is, or NULL for the true one.
-static const envs__level *envs__level_of(const envs_task *task)
+// Whether any joint may have dry friction.
+static int envs__has_dry_friction(const envs_task *task)
 {
-    return task == task->exact ? NULL : (const envs__level *)(const void *)task;
+    int has = envs__uses(task, ENVS_FRICTIONLOSS);
+    for (int dof = 0; dof < task->nominal->nv; dof++)
+        has |= task->nominal->dof_frictionloss[dof] > 0;
+    return has && !(task->nominal->opt.disableflags & (mjDSBL_FRICTIONLOSS | mjDSBL_CONSTRAINT));
 }
 
 // Holds some springs that are given as a stiffness and a damping to what a step can follow, which
@@ -9590,7 +9812,8 @@ static void envs__suit_long_step(envs__instance *instance)
 {
     // What can only push would bounce if it undid a gap in one step. An equality may.
     mjModel *model = instance->model;
-    double h = model->opt.timestep, true_h = instance->task->exact->nominal->opt.timestep;
+    const mjOption *own = &instance->task->exact->nominal->opt;
+    double h = model->opt.timestep, true_h = own->integrator == mjINT_RK4 ? 0 : own->timestep;
     envs__soften(model->geom_solref, (int)model->ngeom, h, 0.5);
     envs__soften(model->pair_solref, (int)model->npair, h, 0.5);
     envs__soften(instance->pairs.pair_solref, (int)instance->pairs.npair, h, 0.5);
@@ -9600,7 +9823,7 @@ static void envs__suit_long_step(envs__instance *instance)
 
     // Euler's method makes a spring swing too fast, as if its joint had h^2 / 12 times its stiffness
     // less inertia. Put back what the longer step takes, for springs and for servos.
-    for (int joint = 0; joint < model->njnt; joint++) {
+    for (int joint = 0; model->opt.integrator != mjINT_RK4 && joint < model->njnt; joint++) {
         double stiffness = model->jnt_stiffness[joint];
         for (int i = 0; i < envs__actuator_count(model); i++)
             if (model->actuator_biastype[i] == mjBIAS_AFFINE)
@@ -9612,20 +9835,65 @@ static void envs__suit_long_step(envs__instance *instance)
     }
 }
 
+// Makes an episode's true physics into those of its level.
+static void envs__suit_level(envs__instance *instance)
+{
+    const envs_task *task = instance->task;
+    mjModel *model = instance->model;
+    int is_long = task->config.frame_skip < task->exact->config.frame_skip ||
+                  (task->shortcuts & ENVS__ONE_EVALUATION);
+    if (is_long)
+        envs__suit_long_step(instance);
+
+    // MuJoCo solves for the contacts first, and takes a joint's damping b at the step's end only
+    // after that. So in a long step a damped leg is too weak to hold its load. But the damping at
+    // the end is that at the start, with h b more inertia, and this the contacts do see.
+    int takes_damping = is_long && model->opt.integrator != mjINT_RK4 && !envs__has_callbacks(task);
+#if ENVS__SINCE(3, 3, 6)
+    takes_damping &= !(model->opt.disableflags & mjDSBL_DAMPER);
+#else
+    takes_damping &= !(model->opt.disableflags & mjDSBL_PASSIVE);
+#endif
+    instance->drag_count = 0;
+    for (int dof = 0; dof < model->nv; dof++) {
+        envs__drag drag = {dof, takes_damping ? model->dof_damping[dof] : 0,
+                           task->shortcuts & ENVS__PLAIN_FRICTION ? model->dof_frictionloss[dof]
+                                                                  : 0};
+        model->dof_armature[dof] += model->opt.timestep * drag.damping;
+        model->dof_damping[dof] -= drag.damping;
+        model->dof_frictionloss[dof] -= drag.friction;
+        if (drag.damping != 0 || drag.friction != 0)
+            instance->drags[instance->drag_count++] = drag;
+    }
+}
+
+// Applies the damping and the friction that were taken out of the model. The friction needs no
+// solver: it is the force that would stop the joint alone in one step, up to its limit.
+static void envs__apply_drag(envs__instance *instance)
+{
+    const mjModel *model = instance->model;
+    for (const envs__drag *d = instance->drags; d < instance->drags + instance->drag_count; d++) {
+        double speed = instance->data->qvel[d->dof];
+        double stopping = speed / (model->opt.timestep * model->dof_invweight0[d->dof]);
+        instance->data->qfrc_applied[d->dof] =
+            -d->damping * speed - envs__clamp(stopping, -d->friction, d->friction);
+    }
+}
+
 // Gives an instance the model of a level, or of the true task.
 static void envs__enter_level(envs__instance *instance, const envs_task *task)
 {
     instance->task = task;
     instance->failure = envs__unstarted;
-    instance->has_begun = instance->muted = 0;
+    instance->has_begun = instance->muted = instance->is_trimmed = instance->drag_count = 0;
     envs__take_model(instance);
 
     // A plain contact has at most the two sliding frictions.
     mjModel *model = instance->model;
-    const envs__level *level = envs__level_of(task);
-    for (int geom = 0; level && level->plain_contacts && geom < model->ngeom; geom++)
+    int is_plain = task->shortcuts & ENVS__PLAIN_CONTACTS;
+    for (int geom = 0; is_plain && geom < model->ngeom; geom++)
         model->geom_condim[geom] = mjMIN(model->geom_condim[geom], 3);
-    for (int pair = 0; level && level->plain_contacts && pair < model->npair; pair++)
+    for (int pair = 0; is_plain && pair < model->npair; pair++)
         model->pair_dim[pair] = mjMIN(model->pair_dim[pair], 3);
 }
 
@@ -9643,11 +9911,10 @@ ENVS_API void envs_coarsen(void *handle, int level)
 
 ENVS_API envs_level envs_describe_level(const envs_task *task, int index)
 {
-    envs_level words = {0, 0, "", 0, 0};
+    envs_level words = {0, 0, "", 0, 0, 0, 0};
     if (!task || index < 0 || index > task->level_count)
         return words;
     if (index > 0) {
-        words.plain_contacts = task->levels[index - 1].plain_contacts;
         words.error = task->levels[index - 1].error;
         task = &task->levels[index - 1].task;
     }
@@ -9657,6 +9924,9 @@ ENVS_API envs_level envs_describe_level(const envs_task *task, int index)
     words.frame_skip = task->config.frame_skip;
     words.timestep = task->nominal->opt.timestep;
     words.integrator = integrators[mjMIN(task->nominal->opt.integrator, 4)];
+    words.light_solver = (task->shortcuts & ENVS__LIGHT_SOLVER) != 0;
+    words.plain_contacts = (task->shortcuts & ENVS__PLAIN_CONTACTS) != 0;
+    words.plain_friction = (task->shortcuts & ENVS__PLAIN_FRICTION) != 0;
     return words;
 }
 
@@ -9669,6 +9939,9 @@ ENVS_API envs_level envs_describe_level(const envs_task *task, int index)
 //
 //     error = distance(coarse, true) / distance(another world, true)
 //
+// A reset may give a jolt that no later step has, as when a joint starts beyond its stop. So after a
+// lead-in all three are put into the true model's state, and the distances count from there.
+//
 // This cannot tell what a trained policy will come to exploit. The learner has to check that.
 
 #define ENVS__LADDER_EPISODES 16
@@ -9679,8 +9952,9 @@ ENVS_API envs_level envs_describe_level(const envs_task *task, int index)
 
 typedef struct {
     envs__instance *instance;
-    int steps;
+    int lead_in, steps;                  // the second includes the first
     int is_sound[ENVS__LADDER_EPISODES]; // in the true model
+    double spread;                       // the distance to other worlds
     mjtNum *states;                      // [episodes][steps + 1][qpos, qvel]: the true motion
     mjtNum *gap;                         // [dofs]
     float *obs, *action, *noisy;
@@ -9692,19 +9966,14 @@ typedef enum {
     ENVS__COMPARE_ANOTHER_WORLD
 } envs__ladder_play;
 
-// Starts one of the episodes. Another world has other physics, and the same first state.
-static void envs__start_rung(envs__ladder *ladder, int episode, int is_another, const mjtNum *first)
+// Starts one of the episodes. Another world has other physics.
+static void envs__start_rung(envs__ladder *ladder, int episode, int is_another)
 {
-    envs__instance *instance = ladder->instance;
     uint64_t seed = 2 * (uint64_t)episode + (uint64_t)is_another, random = ~seed;
     double theta[ENVS_MAX_PARAMS];
     for (int i = 0; i < ENVS_MAX_PARAMS; i++)
         theta[i] = envs__draw(0, 1, &random);
-    envs__reset(instance, theta, seed, ladder->obs);
-    if (is_another) {
-        mju_copy(instance->data->qpos, first, (int)instance->model->nq);
-        mju_copy(instance->data->qvel, first + instance->model->nq, (int)instance->model->nv);
-    }
+    envs__reset(ladder->instance, theta, seed, ladder->obs);
 }
 
 // Plays one episode. It returns the sum over its steps of the distance from the true positions, or
@@ -9717,15 +9986,19 @@ static double envs__play_rung(envs__ladder *ladder, int episode, envs__ladder_pl
     mjtNum *state = ladder->states + (size_t)episode * (ladder->steps + 1) * width;
     uint64_t random = (uint64_t)episode, noise = ~random;
     double distance = 0;
-    envs__start_rung(ladder, episode, is_another, state);
+    envs__start_rung(ladder, episode, is_another);
     for (int step = 0; step <= ladder->steps && !instance->failure; step++, state += width) {
-        // Keep the state, or compare it with the one that was kept.
+        // Keep the state, or take up the one that was kept, and then compare the two.
         if (play == ENVS__RECORD) {
             mju_copy(state, instance->data->qpos, (int)model->nq);
             mju_copy(state + model->nq, instance->data->qvel, (int)model->nv);
+        } else if (step == 0 || step == ladder->lead_in) {
+            mju_copy(instance->data->qpos, state, (int)model->nq);
+            mju_copy(instance->data->qvel, state + model->nq, (int)model->nv);
         }
         mj_differentiatePos(model, ladder->gap, 1, state, instance->data->qpos);
-        distance += mju_norm(ladder->gap, (int)model->nv);
+        if (step > ladder->lead_in)
+            distance += mju_norm(ladder->gap, (int)model->nv);
 
         // Take the next action.
         float reward;
@@ -9754,40 +10027,46 @@ static double envs__measure_spread(envs__ladder *ladder)
     return spread;
 }
 
-// Tries one more level, and keeps it if it is near enough and never diverges. Returns whether so.
-static int envs__try_level(envs_task *task, envs__ladder *ladder, double spread, int frame_skip,
-                           int plain_contacts)
+// Tries the last level that was kept with one more shortcut, or with fewer steps. It keeps that too
+// if it is near enough and never diverges, and returns whether so.
+static int envs__try_level(envs_task *task, envs__ladder *ladder, int shortcut, int most_steps)
 {
+    const envs_task *last = task->level_count ? &task->levels[task->level_count - 1].task : task;
     envs__level *level = &task->levels[task->level_count];
-    envs__make_level(level, task, frame_skip, plain_contacts);
+    envs__make_level(level, task, mjMIN(last->config.frame_skip, most_steps),
+                     last->shortcuts | shortcut);
     envs__enter_level(ladder->instance, &level->task);
     level->error = 0;
     for (int e = 0; e < ENVS__LADDER_EPISODES && level->error <= ENVS__LADDER_ERROR; e++) {
         double distance = ladder->is_sound[e] ? envs__play_rung(ladder, e, ENVS__COMPARE) : 0;
-        level->error += distance < 0 ? ENVS_UNBOUNDED : distance / spread;
+        level->error += distance < 0 ? ENVS_UNBOUNDED : distance / ladder->spread;
     }
     task->level_count += level->error <= ENVS__LADDER_ERROR;
     return level->error <= ENVS__LADDER_ERROR;
 }
 
-// Climbs from the least change to the greatest, for as long as the error stays small.
+// Tries each change that can save time on this model. One that fails is passed over.
 static void envs__climb(envs_task *task, envs__ladder *ladder)
 {
-    // First come a lighter solver and a cheaper integrator. Plain contacts may be passed over.
+    // First come those that keep the step.
     int frame_skip = task->config.frame_skip;
-    double spread = envs__measure_spread(ladder);
-    if (spread <= 0 || !envs__try_level(task, ladder, spread, frame_skip, 0))
-        return;
-    int plain_contacts = envs__has_costly_contacts(task->nominal) &&
-                         envs__try_level(task, ladder, spread, frame_skip, 1);
+    envs__try_level(task, ladder, ENVS__LIGHT_SOLVER, frame_skip);
+    if (task->nominal->opt.integrator == mjINT_RK4)
+        envs__try_level(task, ladder, ENVS__ONE_EVALUATION, frame_skip);
+    if (envs__has_costly_contacts(task->nominal))
+        envs__try_level(task, ladder, ENVS__PLAIN_CONTACTS, frame_skip);
 
-    // Then ever fewer steps to an action. But code that runs at each step may count on their length.
+    // Then ever fewer steps to an action, until they are too long. But code that runs at each step
+    // may count on their length.
     static const int skips[] = {64, 32, 16, 12, 8, 6, 4, 3, 2, 1};
     int is_hooked = task->config.callbacks.substep || mjcb_control;
     for (int i = 0; !is_hooked && i < ENVS__COUNT(skips); i++)
-        if (skips[i] <= 0.75 * frame_skip &&
-            !envs__try_level(task, ladder, spread, skips[i], plain_contacts))
+        if (skips[i] <= 0.75 * frame_skip && !envs__try_level(task, ladder, 0, skips[i]))
             break;
+
+    // Plain friction saves less than a longer step does, so it gets what error those have left.
+    if (envs__has_dry_friction(task) && !envs__has_callbacks(task) && !is_hooked)
+        envs__try_level(task, ladder, ENVS__PLAIN_FRICTION, frame_skip);
 }
 
 ENVS_API int envs_find_coarse(envs_task *task)
@@ -9799,6 +10078,8 @@ ENVS_API int envs_find_coarse(envs_task *task)
     const mjModel *model = task->nominal;
     envs__ladder ladder;
     ladder.steps = (int)envs__clamp(ENVS__LADDER_SECONDS / envs_step_seconds(task), 4, 200);
+    ladder.lead_in = ladder.steps / 4;
+    ladder.steps += ladder.lead_in;
     ladder.instance = (envs__instance *)envs__open(task);
     size_t numbers = (size_t)ENVS__LADDER_EPISODES * (ladder.steps + 1) * (model->nq + model->nv);
     ladder.states = ENVS__NEW(mjtNum, numbers + model->nv);
@@ -9810,7 +10091,9 @@ ENVS_API int envs_find_coarse(envs_task *task)
         ladder.gap = ladder.states + numbers;
         ladder.action = ladder.obs + envs__obs_dim(task);
         ladder.noisy = ladder.action + model->nu;
-        envs__climb(task, &ladder);
+        ladder.spread = envs__measure_spread(&ladder);
+        if (ladder.spread > 0)
+            envs__climb(task, &ladder);
     }
     envs__close(ladder.instance);
     envs__release(ladder.states);

@@ -58,6 +58,77 @@ static void the_step_is_as_long_as_the_model_bears(void **state)
     assert_true(coarsest(&config).timestep < 2 / sqrt(1e5 / 0.5));
 }
 
+static void a_change_that_fails_is_passed_over(void **state)
+{
+    // A fast spring rings out of tune under any method of one evaluation. RK4 bears longer steps.
+    (void)state;
+    envs_config config =
+        quiet("<mujoco><option timestep='0.001' integrator='RK4'/><worldbody><body>"
+              "<joint name='x' type='slide' axis='1 0 0'/><geom size='0.1' mass='1'/>"
+              "</body></worldbody><tendon><fixed stiffness='2e5'>"
+              "<joint joint='x' coef='1'/></fixed></tendon>"
+              "<actuator><motor joint='x'/></actuator></mujoco>");
+    config.frame_skip = 20;
+    envs_level level = coarsest(&config);
+    assert_string_equal(level.integrator, "RK4");
+    assert_true(level.frame_skip < 20 && level.light_solver);
+
+    // Friction that holds the cart still cannot be a force that lets it creep.
+    config = cart("Euler", "frictionloss='0.1'", "motor");
+    assert_true(coarsest(&config).plain_friction);
+    config = cart("Euler", "frictionloss='2'", "motor");
+    assert_true(!coarsest(&config).plain_friction);
+}
+
+static void a_jolt_at_the_reset_does_not_count(void **state)
+{
+    (void)state;
+    envs_config config = cart("RK4", "limited='true' range='0.5 9' damping='20'", "motor");
+    assert_int_equal(coarsest(&config).frame_skip, 1);
+}
+
+/* The coarsest level of a task, after some actions. It must have one step to each. */
+static rig coarse_after(const envs_config *config, int steps, const float *action)
+{
+    rig r = rig_open(config);
+    envs_coarsen(r.instance, envs_find_coarse(r.task));
+    for (int episode = 0; episode < 2; episode++) {
+        rig_reset(&r, mid_range, 0);
+        for (int t = 0; t < steps; t++)
+            assert_int_equal(rig_step(&r, action), SIMPRIOR_RUNNING);
+    }
+    assert_near(r.model->opt.timestep, envs_step_seconds(r.task), 1e-12);
+    return r;
+}
+
+static void long_steps_obey_the_laws_of_motion(void **state)
+{
+    // In place of RK4, a steady force gives x = a t^2 / 2. Euler's method would be a fifth over.
+    (void)state;
+    envs_config config = cart("RK4", "", "motor");
+    rig r = coarse_after(&config, 5, full_power);
+    assert_near(r.obs[0], 0.1 * 0.1 / 2, 1e-7);
+    rig_close(&r);
+
+    // The top speed is that at which damping takes all that the friction has left.
+    config = cart("Euler", "damping='10' frictionloss='0.1'", "motor");
+    r = coarse_after(&config, 100, full_power);
+    assert_near(r.obs[1], (1 - 0.1) / 10, 1e-5);
+    assert_int_equal(r.data->nefc, 0);
+    rig_close(&r);
+
+    // A damper that stands on a light foot lets its load sink at m g / b.
+    config.xml = "<mujoco><option timestep='0.001'/><worldbody><geom type='plane' size='0 0 1'/>"
+                 "<body name='cart' pos='0 0 1'><joint type='slide'/><geom size='0.1' mass='1'/>"
+                 "<body pos='0 0 -0.9'><joint name='leg' type='slide' damping='50'/>"
+                 "<geom size='0.1' mass='0.1'/></body></body></worldbody>"
+                 "<actuator><motor joint='leg'/></actuator></mujoco>";
+    r = coarse_after(&config, 30, motors_off);
+    assert_near(r.data->qvel[0], -9.81 / 50, 1e-3);
+    assert_near(r.data->qpos[0] + r.data->qpos[1], 0, 0.005);
+    rig_close(&r);
+}
+
 /* What is observed of the cart's speed after 0.1 s of full force, on one level. */
 static double speed_on(const envs_config *config, int level)
 {
@@ -150,6 +221,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_step_is_as_long_as_the_model_bears),
+        cmocka_unit_test(a_change_that_fails_is_passed_over),
+        cmocka_unit_test(a_jolt_at_the_reset_does_not_count),
+        cmocka_unit_test(long_steps_obey_the_laws_of_motion),
         cmocka_unit_test(delays_and_lags_keep_their_seconds),
         cmocka_unit_test(a_ball_never_bounces_higher_than_it_fell),
         cmocka_unit_test(a_level_leaves_no_trace),

@@ -51,6 +51,63 @@ static void saved_work_changes_no_bit(void **state)
     }
 }
 
+/* A robot with geoms that touch nothing: some only for show, and some that are needed all the same.
+   With an `affinity` of 1, its two feet can touch each other. */
+static envs_config dressed(int affinity)
+{
+    static char xml[2048];
+    snprintf(
+        xml, sizeof xml,
+        "<mujoco><option viscosity='0.1'/><default><geom size='0.05' contype='0' conaffinity='0'/>"
+        "<default class='foot'><geom pos='0 0 -0.3' contype='1' conaffinity='%d'/></default>"
+        "</default><worldbody><geom name='floor' type='plane' size='0 0 1' conaffinity='1'/>"
+        "<body pos='0 0 0.4'><freejoint/><geom name='hat' pos='0 0 0.2'/>"
+        "<geom name='tail' pos='0.1 0 -0.3'/><geom name='pulley' pos='0 0 -0.1'/>"
+        "<site name='eye' pos='0 0 0.1'/><site name='top' pos='0.01 0 0'/>"
+        "<body pos='0.06 0 0'><joint name='a' axis='0 1 0' frictionloss='0.1'/>"
+        "<geom name='sock'/><geom class='foot'/><geom name='badge' pos='0 0.1 0'/>"
+        "<site name='end' pos='-0.05 0 -0.3'/></body>"
+        "<body pos='-0.06 0 0'><joint name='b' axis='0 1 0'/><geom class='foot'/>"
+        "<geom type='box' size='0.01 0.1 0.2' pos='0 0 -0.1' %s/></body></body></worldbody>"
+        "<contact><pair geom1='floor' geom2='tail'/></contact><tendon><spatial stiffness='50'>"
+        "<site site='top'/><geom geom='pulley'/><site site='end'/></spatial></tendon>"
+        "<actuator><motor joint='a' gear='3'/><motor joint='b' gear='3'/></actuator><sensor>"
+        "<rangefinder name='range' site='eye'/><framepos name='where' objtype='geom' "
+        "objname='sock'/></sensor></mujoco>",
+        affinity, CURRENT_MUJOCO ? "fluidshape='ellipsoid'" : "");
+    envs_config config = quiet(xml);
+    config.frame_skip = 5;
+    config.reset_noise = 0.05;
+    return config;
+}
+
+static void geoms_that_nothing_needs_change_no_bit(void **state)
+{
+    (void)state;
+    static const char *const readings[] = {"speeds", "badge.pos", "range", "where"};
+    for (int i = 0; i < 2 * 4; i++) {
+        envs_config config = dressed(i % 2);
+        observe(&config, readings[i / 2]);
+        expect_same_episodes(&config);
+    }
+}
+
+static void a_caller_finds_every_geom_in_its_place(void **state)
+{
+    (void)state;
+    envs_config config = dressed(0);
+    rig r = rig_after(&config, 5, full_power);
+    void *thrifty = r.env.open(r.env.user);
+    r.env.reset(thrifty, NULL, 1, r.obs);
+    for (int t = 0; t < 5; t++)
+        r.env.step(thrifty, full_power, r.obs, &r.reward);
+    assert_int_equal(envs_model(thrifty)->ngeom, 9);
+    assert_memory_equal(envs_model(thrifty)->body_geomnum, r.model->body_geomnum, 4 * sizeof(int));
+    assert_memory_equal(envs_data(thrifty)->geom_xpos, r.data->geom_xpos, 9 * 3 * sizeof(mjtNum));
+    r.env.close(thrifty);
+    rig_close(&r);
+}
+
 /* MuJoCo reads its clock, if it has one, at each stage that it times. So the counts tell its work. */
 static mjtNum no_time(void)
 {
@@ -172,6 +229,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(saved_work_changes_no_bit),
+        cmocka_unit_test(geoms_that_nothing_needs_change_no_bit),
+        cmocka_unit_test(a_caller_finds_every_geom_in_its_place),
         cmocka_unit_test(an_action_works_out_each_position_once),
         cmocka_unit_test(an_edit_between_steps_takes_effect_at_once),
         cmocka_unit_test(instances_share_meshes_and_keep_their_own_physics),
