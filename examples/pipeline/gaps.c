@@ -169,6 +169,40 @@ static void bend(void *unused, mjModel *model)
     (void)unused;
 }
 
+/* Every other joint of a limb is farther from the one before it. */
+static void lengthen(void *unused, mjModel *model)
+{
+    for (int body = 1; body < model->nbody; body++)
+        if (model->body_parentid[body] > 0 && !is_tip(model, body))
+            mju_scl3(model->body_pos + 3 * body, model->body_pos + 3 * body, 1.12);
+    (void)unused;
+}
+
+/* The shapes at each tip are turned about its joint, but not its mass. */
+static void warp(void *unused, mjModel *model)
+{
+    mjtNum turn[4], place[3], attitude[4];
+    mju_axisAngle2Quat(turn, (mjtNum[]){0, 1, 0}, 10 * mjPI / 180);
+    for (int geom = 0; geom < model->ngeom; geom++) {
+        if (!is_tip(model, model->geom_bodyid[geom]))
+            continue;
+        mju_rotVecQuat(place, model->geom_pos + 3 * geom, turn);
+        mju_mulQuat(attitude, turn, model->geom_quat + 4 * geom);
+        mju_copy3(model->geom_pos + 3 * geom, place);
+        mju_copy4(model->geom_quat + 4 * geom, attitude);
+        model->geom_sameframe[geom] = 0;
+    }
+    (void)unused;
+}
+
+/* The ground rises and falls, so all things are heavier and lighter by turns. */
+static void heave(void *unused, mjModel *model, mjData *data)
+{
+    for (int body = 1; body < model->nbody; body++)
+        data->xfrc_applied[6 * body + 2] = 2.5 * sin(8 * data->time) * model->body_mass[body];
+    (void)unused;
+}
+
 /* ---- The list ---- */
 
 #define GEARS "every actuator to be a plain motor or servo on a hinge", has_gears
@@ -185,6 +219,9 @@ static const gap gaps[GAPS] = {
     {"cogging", "torque that ripples from 60 to 100% with the angle", GEARS, {.substep = cog}},
     {"fading", "torque that fades to 65% within seconds", GEARS, {.substep = fade}},
     {"bent", "each limb's tip is forward by 10% of its link", LIMBS, {.edit = bend}},
+    {"lanky", "the links nearer the body are 12% longer", LIMBS, {.edit = lengthen}},
+    {"warped", "each limb's tip is turned by 10 degrees", LIMBS, {.edit = warp}},
+    {"heaving", "ground that rises and falls by 4 cm", NULL, NULL, {.substep = heave}},
 };
 
 const gap *gap_at(int index)

@@ -14,7 +14,7 @@ typedef struct {
 } gap;
 
 /* Results are reported on the first GAPS_REPORTED. The others are for tuning a method. */
-#define GAPS 7
+#define GAPS 10
 #define GAPS_REPORTED 4
 
 /* By its index, or by its name. NULL if there is none. */

@@ -9,16 +9,16 @@
 enum {
     ROUND = 16,         // settings in a round
     OPENING_ROUNDS = 4, // whose settings are random
-    FIRST_ROUNDS = 12,  // in the first fit's worlds,
+    FIRST_ROUNDS = 10,  // in the first fit's worlds,
     LATER_ROUNDS = 4,   // and in each later fit's
     KEPT_ROUNDS = 16,
     KEPT = KEPT_ROUNDS * ROUND,
-    POOL = 24, // proposals for each place in a round
+    POOL = 24,   // proposals for each place in a round,
+    CENTRES = 8, // most of them near one of this many favourites
 
-    FINALISTS = 8, // race in a heat, and the best three of those in a final
-    HEAT_WORLDS = 4,
-    FINAL_WORLDS = 10,
-    GP_WORTH = 4, // in a race the GP's opinion counts as this many worlds
+    RUNNERS = 16,    // favourites that race
+    HEAT_CELLS = 64, // episodes in one heat, at most
+    GP_WORTH = 2,    // in a race the GP's opinion counts as this many worlds
 
     COLUMNS = 50 // of its table: `worlds` distrusts one that has few
 };
@@ -77,7 +77,7 @@ bool rehearsal_play_cells(test_system *simulation, const double *thetas, int set
 static bool play(const rehearsal *r, test_system *s, const double *thetas, int settings, int worlds,
                  uint64_t seed, double *returns, fault *why)
 {
-    upn_result results[FINALISTS * FINAL_WORLDS];
+    upn_result results[HEAT_CELLS];
     if (!rehearsal_play_cells(s, thetas, settings, worlds, seed, results, why))
         return false;
     int cells = settings * worlds;
@@ -162,20 +162,21 @@ static double distance(const double *a, const double *b, int dims)
     return sqrt(squares / dims);
 }
 
-/* The GP's favourites among the settings that were played, best first, and no two much alike. */
-static void find_favourites(const rehearsal *r, int favourites[FINALISTS])
+/* The GP's favourites among the settings that were played, best first. Each is kept from those
+ * before it, and the later ones by more, so that they do not all stand at the edge of one cliff. */
+static void find_favourites(const rehearsal *r, int count, int *favourites)
 {
-    int dims = r->knobs.count;
-    double merit[KEPT];
-    memcpy(merit, r->smoothed, sizeof merit);
-    for (int k = 0; k < FINALISTS; k++) {
+    int dims = r->knobs.count, crowding[KEPT] = {0};
+    for (int k = 0; k < count; k++) {
         int best = 0;
         for (int i = 1; i < r->count; i++)
-            best = merit[i] > merit[best] ? i : best;
-        favourites[k] = k == 0 || merit[best] > -HUGE_VAL ? best : favourites[0];
+            if (crowding[i] < crowding[best] ||
+                (crowding[i] == crowding[best] && r->smoothed[i] > r->smoothed[best]))
+                best = i;
+        favourites[k] = best;
         for (int i = 0; i < r->count; i++)
-            if (distance(r->thetas + i * dims, r->thetas + best * dims, dims) < 0.05)
-                merit[i] = -HUGE_VAL;
+            crowding[i] +=
+                distance(r->thetas + i * dims, r->thetas + best * dims, dims) < 0.05 + 0.01 * k;
     }
 }
 
@@ -207,14 +208,14 @@ static void propose(rehearsal *r, const double *centre, double *theta)
 
 static void choose_round(rehearsal *r, double *thetas)
 {
-    int dims = r->knobs.count, favourites[FINALISTS];
+    int dims = r->knobs.count, favourites[CENTRES];
     if (r->gp)
-        find_favourites(r, favourites);
+        find_favourites(r, CENTRES, favourites);
     for (int i = 0; i < ROUND; i++) {
         if (!r->gp)
             draw_near(r, NULL, 0.6, thetas + i * dims);
         else
-            propose(r, i < ROUND / 4 ? NULL : r->thetas + favourites[i % FINALISTS] * dims,
+            propose(r, i < ROUND / 4 ? NULL : r->thetas + favourites[i % CENTRES] * dims,
                     thetas + i * dims);
     }
 }
@@ -328,10 +329,10 @@ static bool race(const rehearsal *r, test_system *s, runner *runners, int count,
                  fault *why)
 {
     int dims = r->knobs.count;
-    double thetas[FINALISTS * ENVS_MAX_PARAMS], returns[FINALISTS * FINAL_WORLDS];
+    double thetas[RUNNERS * ENVS_MAX_PARAMS], returns[HEAT_CELLS];
     for (int k = 0; k < count; k++)
         memcpy(thetas + k * dims, r->thetas + runners[k].index * dims, dims * sizeof *thetas);
-    uint64_t seed = seed_for(r->seed, FOR_REHEARSAL_RACES, r->rounds * FINALISTS + count);
+    uint64_t seed = seed_for(r->seed, FOR_REHEARSAL_RACES, r->rounds * RUNNERS + count);
     if (!play(r, s, thetas, count, worlds, seed, returns, why))
         return false;
     for (int i = 0; i < count * worlds; i++)
@@ -343,17 +344,23 @@ static bool race(const rehearsal *r, test_system *s, runner *runners, int count,
 bool rehearsal_choose(const rehearsal *r, test_system *simulation, double *setting,
                       double *expected, fault *why)
 {
-    int favourites[FINALISTS];
-    runner runners[FINALISTS];
-    find_favourites(r, favourites);
-    for (int k = 0; k < FINALISTS; k++)
+    int favourites[RUNNERS];
+    runner runners[RUNNERS];
+    find_favourites(r, RUNNERS, favourites);
+    for (int k = 0; k < RUNNERS; k++)
         runners[k] =
             (runner){favourites[k], 0, GP_WORTH * rehearsal_harden(r, r->smoothed[favourites[k]])};
-    if (!race(r, simulation, runners, FINALISTS, HEAT_WORLDS, why) ||
-        !race(r, simulation, runners, 3, FINAL_WORLDS, why))
-        return false;
+
+    // Ever fewer go on, to ever more worlds.
+    static const struct {
+        int runners, worlds;
+    } heats[] = {{RUNNERS, 4}, {7, 6}, {3, 12}};
+    int worlds = 0;
+    for (int i = 0; i < 3; worlds += heats[i++].worlds)
+        if (!race(r, simulation, runners, heats[i].runners, heats[i].worlds, why))
+            return false;
     ranges_from_unit(&r->knobs, r->thetas + runners[0].index * r->knobs.count, setting);
-    *expected = runners[0].sum / (HEAT_WORLDS + FINAL_WORLDS);
+    *expected = runners[0].sum / worlds;
     return true;
 }
 
