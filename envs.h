@@ -1154,8 +1154,9 @@ typedef struct {
     /* For a config's `worlds`. The first world is the best one, which has each estimate's mean. */
     envs_worlds worlds;
 
-    /* The first worlds.width of them go with the worlds' columns: the task's parameters, and the
-       effects that were needed. The rest are effects that were tried on the whole robot. */
+    /* The task's parameters, the effects that were needed, and then the others that were tried on
+       the whole robot. The first worlds.width of them go with the worlds' columns. Past
+       ENVS_MISFIT_SLIGHT that is all of them, so that the worlds allow for what the model lacks. */
     const envs_estimate *estimates;
     int estimate_count;
 
@@ -1166,6 +1167,7 @@ typedef struct {
     double cost;         /* the physics steps that it took, over those that the logs last */
 } envs_fit_result;
 
+#define ENVS_MISFIT_SLIGHT 0.01
 #define ENVS_MISFIT_LIMIT 0.025
 
 typedef struct envs_fit envs_fit;
@@ -11931,8 +11933,8 @@ static void *envs__own(envs_fit *fit, size_t count, size_t size)
 
 #define ENVS__OWN(type, count) ((type *)envs__own(fit, (size_t)(count), sizeof(type)))
 
-// Whether an unknown is a column of the worlds: a parameter, or an effect that is needed.
-static int envs__is_in_worlds(const envs__unknown *x)
+// Whether an unknown is a parameter, or an effect that is needed.
+static int envs__is_fitted(const envs__unknown *x)
 {
     return x->role == ENVS__PARAMETER || (x->role != ENVS__VARIED && x->is_free);
 }
@@ -11968,9 +11970,14 @@ static void envs__find_covariance(envs_fit *fit)
         envs__sweep(fit->table, size, k);
     }
 
-    // Nothing is known better than the slopes' own grain allows.
-    for (int k = 0; k < fit->first_varied; k++)
-        fit->table[k * size + k] -= pow(0.03, 2);
+    // Nothing is known better than the slopes' own grain allows. Nor does what the model lacks
+    // average out, as noise does: however long the log, it can pull each unknown astray.
+    for (int k = 0; k < fit->first_varied; k++) {
+        double most = fit->unknowns[k].role == ENVS__PARAMETER ? 1 : 0.25;
+        double stray = envs__clamp(5 * fit->result.misfit, 0.03, most);
+        double *negated_variance = &fit->table[k * size + k];
+        *negated_variance -= stray * stray * fmax(0.01, 1 + *negated_variance);
+    }
 }
 
 // Describes one unknown by its best value and its sd.
@@ -12022,7 +12029,7 @@ static void envs__sample_worlds(envs_fit *fit, const int *listed, int width, dou
     envs__factor(root, width);
 
     // A draw that passes a limit is made again, since to move one value would part it from those
-    // that go with it. In the end it is moved.
+    // that go with it. In the end it is moved, as an effect that was not needed is at once.
     uint64_t random = envs__stream(fit->options.seed, ENVS__PHYSICS_STREAM);
     for (int w = 0, tries = 0; w < fit->options.worlds;) {
         int is_inside = 1;
@@ -12030,7 +12037,8 @@ static void envs__sample_worlds(envs_fit *fit, const int *listed, int width, dou
             draw[i] = w == 0 ? 0 : envs__normal(1, &random);
             envs__span limits = envs__plausible(fit, listed[i]);
             double u = fit->u[listed[i]] + mju_dot(root + i * width, draw, i + 1);
-            is_inside &= limits.lo == limits.hi || (u >= limits.lo && u <= limits.hi);
+            is_inside &= !fit->unknowns[listed[i]].is_free || limits.lo == limits.hi ||
+                         (u >= limits.lo && u <= limits.hi);
             worlds[(size_t)w * width + i] = envs__physical(fit, &fit->unknowns[listed[i]],
                                                            envs__clamp(u, limits.lo, limits.hi));
         }
@@ -12064,22 +12072,25 @@ static void envs__draw_worlds(envs_fit *fit)
     result->widening = fmax(1, sqrt(result->misfit / ENVS_MISFIT_LIMIT));
     envs__find_covariance(fit);
 
-    // List the worlds' columns, and then the shared effects that were not needed.
+    // List what was fitted, and then the shared effects that were not needed.
     int *listed = ENVS__OWN(int, fit->count), count = 0;
     envs_estimate *estimates = ENVS__OWN(envs_estimate, fit->count);
     envs_param *params = ENVS__OWN(envs_param, fit->count);
     double *noise = ENVS__OWN(double, fit->column_count);
     for (int k = 0; k < fit->count && !fit->has_no_memory; k++)
-        if (envs__is_in_worlds(&fit->unknowns[k]))
+        if (envs__is_fitted(&fit->unknowns[k]))
             listed[count++] = k;
-    int width = count;
-    double *worlds = ENVS__OWN(double, (size_t)fit->options.worlds *width);
-    if (fit->has_no_memory)
-        return;
-    for (int k = 0; k < fit->count; k++)
+    int fitted = count;
+    for (int k = 0; k < fit->count && !fit->has_no_memory; k++)
         if (fit->unknowns[k].role == ENVS__SHARED && !fit->unknowns[k].is_free &&
             !fit->unknowns[k].is_idle)
             listed[count++] = k;
+
+    // If the model clearly lacks something, the worlds have a little of those too.
+    int width = result->misfit > ENVS_MISFIT_SLIGHT ? count : fitted;
+    double *worlds = ENVS__OWN(double, (size_t)fit->options.worlds *width);
+    if (fit->has_no_memory)
+        return;
     for (int i = 0; i < count; i++) {
         estimates[i] = envs__estimate(fit, listed[i]);
         params[i] = estimates[i].param;
@@ -12840,15 +12851,15 @@ static double envs__unknown_at(const envs_fit *fit, const envs__unknown *x, doub
 static envs_status envs__inherit_worlds(envs_fit *fit, const envs_config *config, envs_error *error)
 {
     const envs_worlds *worlds = &config->worlds;
-    int width = worlds->width, size = fit->count + 1;
-    int *listed = ENVS__OWN(int, width);
-    double *u = ENVS__OWN(double, (size_t)width * worlds->count),
-           *covariance = ENVS__OWN(double, width *width);
+    int columns = worlds->width, width = 0, size = fit->count + 1;
+    int *listed = ENVS__OWN(int, columns);
+    double *u = ENVS__OWN(double, (size_t)columns * worlds->count),
+           *covariance = ENVS__OWN(double, columns *columns);
     if (fit->has_no_memory)
         return ENVS__NO_MEMORY(error);
 
     // Find each column's unknown, and its values about the first world's.
-    for (int i = 0; i < width; i++) {
+    for (int i = 0; i < columns; i++) {
         const envs_param *param = &worlds->params[i];
         const envs__unknown *x = fit->unknowns + mjMIN(i, config->param_count);
         while (i >= config->param_count && x < fit->unknowns + fit->first_varied &&
@@ -12857,17 +12868,22 @@ static envs_status envs__inherit_worlds(envs_fit *fit, const envs_config *config
             x++;
         if (x == fit->unknowns + fit->first_varied)
             return ENVS__REFUSE_FIELD(error, "worlds", "have an effect that this fit does not try");
-        int k = listed[i] = (int)(x - fit->unknowns);
+
+        // An effect that the best world lacks only widened the rest, and must still earn its place.
+        if (i >= config->param_count && worlds->values[i] == envs__physical(fit, x, 0))
+            continue;
+        int k = (int)(x - fit->unknowns);
         fit->u[k] = envs__unknown_at(fit, x, worlds->values[i]);
         for (int w = 0; w < worlds->count; w++)
-            u[(size_t)i * worlds->count + w] =
-                envs__unknown_at(fit, x, worlds->values[(size_t)w * width + i]) - fit->u[k];
+            u[(size_t)width * worlds->count + w] =
+                envs__unknown_at(fit, x, worlds->values[(size_t)w * columns + i]) - fit->u[k];
         fit->unknowns[k].is_free = 1;
-        fit->unknowns[k].is_inherited = worlds->count > 2 * width;
+        fit->unknowns[k].is_inherited = worlds->count > 2 * columns;
+        listed[width++] = k;
     }
 
     // Too few worlds to show a covariance only tell where to start.
-    if (worlds->count <= 2 * width)
+    if (worlds->count <= 2 * columns)
         return ENVS_OK;
     mju_mulMatMatT(covariance, u, u, width, worlds->count, width);
     mju_scl(covariance, covariance, 2.0 / worlds->count, width * width);

@@ -82,10 +82,11 @@ int main(void)
 
     // 3. Read the result. With config.worlds = result.worlds, a task plays in the fitted worlds.
     envs_fit_result result = envs_fit_get(fit);
-    for (int i = 0; i < result.worlds.width; i++) {
+    for (int i = 0; i < result.estimate_count; i++) {
         envs_estimate e = result.estimates[i];
-        printf("%-14s %.3f +- %.3f%s\n", e.param.name, e.mean, e.sd,
-               e.is_effect ? "  (not in the task)" : "");
+        if (!e.is_effect || e.is_needed)
+            printf("%-14s %.3f +- %.3f%s\n", e.param.name, e.mean, e.sd,
+                   e.is_effect ? "  (not in the task)" : "");
     }
     printf("the model %s the log; its error after %g s falls from %.3f to %.3f rad\n",
            result.is_explained ? "explains" : "cannot explain", ENVS_JUDGE_SECONDS, judged.before,

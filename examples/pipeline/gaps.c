@@ -169,7 +169,7 @@ static void bend(void *unused, mjModel *model)
     (void)unused;
 }
 
-/* Every other joint of a limb is farther from the one before it. */
+/* Each joint of a limb but its last is farther from the one before it. */
 static void lengthen(void *unused, mjModel *model)
 {
     for (int body = 1; body < model->nbody; body++)

@@ -79,6 +79,9 @@ static void print_verdict(const envs_fit_result *fit, const char *logs)
     if (fit->is_explained) {
         printf("The fitted model explains the %s: its misfit is %.2g%%.\n", logs,
                100 * fit->misfit);
+        if (fit->misfit > ENVS_MISFIT_SLIGHT)
+            puts("That is more than noise would leave, so the fitted worlds allow for a little\n"
+                 "that the model lacks.");
         return;
     }
     printf("The model cannot explain the %s: its misfit is %.3g%%, and should be under %g%%.\n"

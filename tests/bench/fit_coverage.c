@@ -48,7 +48,7 @@ static void add_fit(tally *sum, const envs_fit_result *result, const reality *re
     for (int i = 0; i < result->worlds.width; i++) {
         const envs_estimate *e = &result->estimates[i];
         if (e->is_effect) {
-            if (is_verbose)
+            if (is_verbose && e->is_needed)
                 printf(" %s=%.3g", e->param.name, e->mean);
             continue;
         }

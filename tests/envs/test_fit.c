@@ -245,6 +245,41 @@ static void a_wrong_model_is_said_to_be_so_and_gets_wider_worlds(void **state)
     envs_fit_destroy(wrong);
 }
 
+static void a_wrong_models_worlds_have_a_little_of_each_effect(void **state)
+{
+    (void)state;
+    swing s = usual;
+    s.ripple = 1.5;
+    log_swing(&first, s, 150, 3);
+    envs_fit *wrong = fit_pendulum(&first);
+    envs_fit_result result = envs_fit_get(wrong);
+    assert_int_equal(result.worlds.width, result.estimate_count);
+    assert_near(estimate(wrong, "mass").mean, 1.3, 2 * estimate(wrong, "mass").sd);
+
+    /* The best world has none of an effect that was not needed, and a good share of the others do. */
+    int unneeded = 0;
+    for (int i = 0; i < result.worlds.width; i++) {
+        const envs_estimate *e = &result.estimates[i];
+        if (!e->is_effect || e->is_needed)
+            continue;
+        int having = 0;
+        for (int w = 0; w < result.worlds.count; w++)
+            having += result.worlds.values[w * result.worlds.width + i] != e->prior_mean;
+        assert_true(result.worlds.values[i] == e->prior_mean && having > result.worlds.count / 4);
+        unneeded++;
+    }
+    assert_true(unneeded >= 3);
+
+    /* A fit that goes on from those worlds does not take them to be there. */
+    envs_config config = pendulum();
+    config.worlds = result.worlds;
+    log_swing(&second, usual, 150, 4);
+    envs_fit *later = fit_with(&config, &second, 1, envs_fit_default_config());
+    assert_int_equal(envs_fit_get(later).worlds.width, result.worlds.width - unneeded);
+    assert_near(estimate(later, "mass").mean, 1.3, 2 * estimate(later, "mass").sd);
+    envs_fit_destroy(wrong), envs_fit_destroy(later);
+}
+
 static void a_log_as_robots_write_it_gives_the_same_answer(void **state)
 {
     (void)state;
@@ -285,7 +320,8 @@ static void an_offset_is_kept_unless_the_encoder_was_zeroed_for_that_log(void **
     /* On one link, an offset is the same as a centre of mass that is turned as far. */
     double turned = asin(estimate(lasting, "com:bob[0]").mean / 0.5);
     assert_near(estimate(lasting, "encoder_offset:pivot").mean + turned, -0.1, 0.005);
-    assert_int_equal(envs_fit_get(zeroed).worlds.width, 3);
+    for (int i = 0; i < envs_fit_get(zeroed).estimate_count; i++)
+        assert_false(envs_fit_get(zeroed).estimates[i].is_needed);
     assert_true(estimate(zeroed, "mass").is_told);
     assert_near(estimate(zeroed, "mass").mean, 1.3, 2 * estimate(zeroed, "mass").sd);
 
@@ -555,6 +591,7 @@ int main(void)
         cmocka_unit_test(a_delay_that_the_task_lacks_is_found),
         cmocka_unit_test(a_delay_that_the_task_has_may_be_longer_or_shorter),
         cmocka_unit_test(a_wrong_model_is_said_to_be_so_and_gets_wider_worlds),
+        cmocka_unit_test(a_wrong_models_worlds_have_a_little_of_each_effect),
         cmocka_unit_test(a_log_as_robots_write_it_gives_the_same_answer),
         cmocka_unit_test(an_offset_is_kept_unless_the_encoder_was_zeroed_for_that_log),
         cmocka_unit_test(a_second_log_adds_to_the_first_at_once_or_later),

@@ -15,6 +15,14 @@ static const char leg[] =
     "<geom size='1e-1'/></body></body></worldbody><actuator>"
     "<motor joint='z' ctrllimited='true' ctrlrange='-1 1'/></actuator></mujoco>";
 
+/* The same with a second link, and with its ball half a metre in front of that. */
+static const char footed[] =
+    "<mujoco><option timestep='1e-3'/><worldbody><geom type='plane' size='0 0 1'/>"
+    "<body pos='0 0 3'><joint name='z' type='slide'/><geom size='1e-1'/><body pos='0 0 -1'>"
+    "<geom size='1e-1'/><body pos='0 0 -1'><geom size='1e-1' pos='5e-1 0 0'/></body></body></body>"
+    "</worldbody><actuator><motor joint='z' ctrllimited='true' ctrlrange='-1 1'/></actuator>"
+    "</mujoco>";
+
 typedef struct {
     double place, speed;
 } motion;
@@ -77,12 +85,22 @@ static void the_floor_the_air_and_the_link_change(void **state)
     (void)state;
 }
 
+static void the_upper_link_the_tip_and_the_ground_change(void **state)
+{
+    double rest = run(footed, NULL, 0, 3000).place;
+    assert_near(run(footed, "lanky", 0, 3000).place, rest + 0.12, 0.002);
+    assert_near(run(footed, "warped", 0, 3000).place, rest + 0.5 * sin(mjPI / 18), 0.002);
+    assert_near(run(leg, "heaving", 0, 500).speed, -4.905 + 2.5 * (1 - cos(4)) / 8, 0.005);
+    (void)state;
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_rotor_crosses_its_play_before_it_pushes),
         cmocka_unit_test(torque_fades_with_time_and_ripples_with_the_angle),
         cmocka_unit_test(the_floor_the_air_and_the_link_change),
+        cmocka_unit_test(the_upper_link_the_tip_and_the_ground_change),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
