@@ -8,7 +8,7 @@
 #include "pipeline/probe.h"
 #include "upn/commands.h"
 
-#define TIMING_SECONDS 0.3
+#define TIMING_SECONDS 0.1
 #define COARSE_SHARE 0.9 /* of the steps, if the coarse model stays trusted */
 
 /* Steps a second, from a short run of the trainer itself, in iterations that a slow model can end. */
