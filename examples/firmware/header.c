@@ -1,5 +1,10 @@
 /* An exported header from top to bottom, with its net. */
+#include <stdlib.h>
+#include <string.h>
+
 #include "firmware/parts.h"
+
+#define BLOCK 8 /* outputs of a layer that MULTIPLY sums side by side */
 
 /* ---- The numbers ---- */
 
@@ -55,6 +60,33 @@ static void write_macros(const header *h, const upn_mlp *shape)
     write_define(h, "WIDEST", widest);
 }
 
+/* Writes the layers in the order that MULTIPLY reads them. */
+static bool write_weights(const header *h, const upn_mlp *shape, fault *why)
+{
+    int count = upn_mlp_parameters(shape);
+    float *weights = malloc((size_t)count * sizeof *weights), *to = weights;
+    if (!weights)
+        return FAULT(why, "out of memory");
+    const float *from = h->net.layers;
+    memcpy(weights, from, (size_t)count * sizeof *weights);
+
+    // Each whole block is transposed. The rows that are left over, and the biases, stay as they are.
+    for (int l = 0; l < shape->layers; l++) {
+        int in = shape->width[l], out = shape->width[l + 1];
+        for (int j = 0; j < out - out % BLOCK; j++)
+            for (int i = 0; i < in; i++)
+                to[(j - j % BLOCK) * in + i * BLOCK + j % BLOCK] = from[j * in + i];
+        to += (in + 1) * out, from += (in + 1) * out;
+    }
+    fprintf(h->out,
+            "/* For each layer: weight[in][%d] for each %d outputs, then weight[in] for each that "
+            "is left\n   over, and then bias[out]. */\n",
+            BLOCK, BLOCK);
+    write_floats(h, "weights", weights, count);
+    free(weights);
+    return true;
+}
+
 static void write_arrays(const header *h, const upn_mlp *shape)
 {
     const upn_policy_info *net = &h->net;
@@ -72,8 +104,6 @@ static void write_arrays(const header *h, const upn_mlp *shape)
     write_control_ranges(h);
     write_floats(h, "mean", net->mean, shape->width[0]);
     write_floats(h, "scale", net->scale, shape->width[0]);
-    fputs("/* For each layer, weight[out][in] and then bias[out]. */\n", h->out);
-    write_floats(h, "weights", net->layers, upn_mlp_parameters(shape));
 }
 
 /* ---- The code ---- */
@@ -106,32 +136,35 @@ static const char ACTIVATE[] = "static inline float $_activate(float x)\n"
                                "[swish]    return x > -80 ? x / (1 + expf(-x)) : 0;\n"
                                "}\n\n";
 
-static const char MULTIPLY[] = "/* y = weight[out][in] times x. Each addition waits for the last, "
-                               "so four sums go side by side. */\n"
-                               "static inline void $_multiply(const float *weight, int out, int "
-                               "in, const float *x, float *y)\n"
-                               "{\n"
-                               "    int j = 0;\n"
-                               "    for (; j + 4 <= out; j += 4, weight += 4 * in) {\n"
-                               "        float a = 0, b = 0, c = 0, d = 0;\n"
-                               "        for (int i = 0; i < in; i++) {\n"
-                               "            a += weight[i] * x[i];\n"
-                               "            b += weight[in + i] * x[i];\n"
-                               "            c += weight[2 * in + i] * x[i];\n"
-                               "            d += weight[3 * in + i] * x[i];\n"
-                               "        }\n"
-                               "        y[j] = a;\n"
-                               "        y[j + 1] = b;\n"
-                               "        y[j + 2] = c;\n"
-                               "        y[j + 3] = d;\n"
-                               "    }\n"
-                               "    for (; j < out; j++, weight += in) {\n"
-                               "        float sum = 0;\n"
-                               "        for (int i = 0; i < in; i++)\n"
-                               "            sum += weight[i] * x[i];\n"
-                               "        y[j] = sum;\n"
-                               "    }\n"
-                               "}\n\n";
+static const char MULTIPLY[] =
+    "/* y = weight times x. Each addition waits for the last, so eight sums go side by side. They\n"
+    "   fit in a small processor's registers, and on a large one they become vectors. */\n"
+    "static inline void $_multiply(const float *weight, int out, int in, const float *x, "
+    "float *y)\n"
+    "{\n"
+    "    int j = 0;\n"
+    "    for (; j + 8 <= out; j += 8) {\n"
+    "        float a = 0, b = 0, c = 0, d = 0, e = 0, f = 0, g = 0, h = 0;\n"
+    "        for (int i = 0; i < in; i++, weight += 8) {\n"
+    "            a += weight[0] * x[i];\n"
+    "            b += weight[1] * x[i];\n"
+    "            c += weight[2] * x[i];\n"
+    "            d += weight[3] * x[i];\n"
+    "            e += weight[4] * x[i];\n"
+    "            f += weight[5] * x[i];\n"
+    "            g += weight[6] * x[i];\n"
+    "            h += weight[7] * x[i];\n"
+    "        }\n"
+    "        y[j] = a, y[j + 1] = b, y[j + 2] = c, y[j + 3] = d;\n"
+    "        y[j + 4] = e, y[j + 5] = f, y[j + 6] = g, y[j + 7] = h;\n"
+    "    }\n"
+    "    for (; j < out; j++, weight += in) {\n"
+    "        float sum = 0;\n"
+    "        for (int i = 0; i < in; i++)\n"
+    "            sum += weight[i] * x[i];\n"
+    "        y[j] = sum;\n"
+    "    }\n"
+    "}\n\n";
 
 static const char CHOOSE_SIGN[] =
     "/* q and -q are one attitude. This keeps the one nearer the reference; or in a tie, the one\n"
@@ -240,6 +273,8 @@ bool header_write(const portable *p, const char *prefix, FILE *out, fault *why)
         write_state(h);
     }
     write_arrays(h, &shape);
+    if (!write_weights(h, &shape, why))
+        return false;
 
     // From the inputs, through the net, to the controls.
     write_template(h, HELPERS);
