@@ -4508,15 +4508,15 @@ static int envs__skips_islands(const envs__instance *instance)
     const mjModel *model = instance->model;
     return instance->is_trimmed && model->ntree == 1 && model->opt.solver == mjSOL_NEWTON &&
            model->opt.noslip_iterations == 0 && !(model->opt.disableflags & mjDSBL_ISLAND) &&
-           !mj_isSparse(model);
+           !mj_isSparse(model) && !mjcb_control;
 #else
     (void)instance;
     return 0;
 #endif
 }
 
-// Begins a step. An island's solver stops by the inertia of the moment, so one with no islands is
-// told that, and comes to the same answer.
+// Begins a step. On an island the solver scales its tolerance by the present inertia, and otherwise
+// by the model's mean. With no islands it is given the former, and so comes to the same answer.
 static void envs__begin(envs__instance *instance)
 {
 #if ENVS__CAN_TRIM
@@ -8534,8 +8534,8 @@ static envs_status envs__find_needs(envs_task *task, envs_error *error)
 /* ==== [trim] Hiding from MuJoCo what a step does not need ===================================== */
 
 // At each step MuJoCo places every geom, and sorts them all to find which might touch. But many are
-// only for show, and many a robot can touch nothing but the ground. So while no one else can look at
-// an instance, its model owns up to less. That changes no bit of the motion.
+// only for show, and many a robot can touch nothing but the ground. So while no one else can look
+// at an instance, its model lists fewer geoms. That changes no bit of the motion.
 
 #if ENVS__CAN_TRIM
 // Whether a step needs to know where a geom is.
@@ -9741,7 +9741,7 @@ static void envs__make_level(envs__level *level, const envs_task *task, int fram
     level->task.config.frame_skip = frame_skip;
     level->task.shortcuts = shortcuts;
 
-    // An action lasts as long as it did. RK4 costs four steps, so it may give way to a method of one.
+    // An action lasts as long as it did. RK4 costs four steps, and may give way to a method of one.
     mjOption *options = &level->nominal.opt;
     int is_longer = frame_skip < task->config.frame_skip;
     if (is_longer)
@@ -9941,8 +9941,8 @@ ENVS_API envs_level envs_describe_level(const envs_task *task, int index)
 //
 //     error = distance(coarse, true) / distance(another world, true)
 //
-// A reset may give a jolt that no later step has, as when a joint starts beyond its stop. So after a
-// lead-in all three are put into the true model's state, and the distances count from there.
+// A reset may give a jolt that no later step has, as when a joint starts beyond its stop. So after
+// a lead-in all three are put into the true model's state, and the distances count from there.
 //
 // This cannot tell what a trained policy will come to exploit. The learner has to check that.
 
