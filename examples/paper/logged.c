@@ -12,7 +12,7 @@
 /* What the command was asked for. */
 typedef struct {
     const char *examples;
-    bool tuning, all;
+    bool tuning;
     int last_column;
 } request;
 
@@ -31,9 +31,8 @@ typedef struct {
 
 static bool is_due(const running_row *r, logged_column column, int index)
 {
-    int every = r->row->every[column];
-    return (int)column <= r->asked->last_column && every > 0 &&
-           (r->asked->all || index % every == 0) && !logged_result(r->record, column, index);
+    return (int)column <= r->asked->last_column && logged_has_column(r->row, column) &&
+           !logged_result(r->record, column, index);
 }
 
 /* ---- Loading a row ---- */
@@ -259,7 +258,6 @@ void command_logged(int argc, char **argv)
          .high = LOGGED_MOST_CASES},
         {"--up-to", NULL, "leave out the later columns", .choice = &asked.last_column,
          .choices = logged_column_names},
-        {"--all", NULL, "run the costly columns in every case too", .on = &asked.all},
         {"--tuning", NULL, "use other thetas and worlds than those that are reported",
          .on = &asked.tuning},
         program_threads_flag(),

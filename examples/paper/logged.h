@@ -32,11 +32,13 @@ typedef struct {
     const char *policy, *table; /* under the folder of examples */
     logged_kind kind;
     const char *world;
-    int every[LOGGED_COLUMNS]; /* each column runs in one case of so many; with 0, in none */
 } logged_row;
 
 #define LOGGED_ROWS 11
 extern const logged_row logged_rows[LOGGED_ROWS];
+
+/* Hopper, Walker and Cheetah have every column. The others have `fit` and its one rival. */
+bool logged_has_column(const logged_row *row, logged_column column);
 
 /* A row's real world in one case, or NULL for a robot's own. */
 const char *logged_world(const logged_row *row, int index, bool tuning);

@@ -7,21 +7,29 @@
 #define OWN(name) name, name, "robots/" name "/policy.upn", "robots/" name "/prior.csv", ROW_ROBOT, NULL
 
 const logged_row logged_rows[] = {
-    {"hopper-damped", "Hopper", TRAINED("hopper5"), ROW_DAMPED, "damped", {1, 1, 1, 5, 5}},
-    {"walker-damped", "Walker", TRAINED("walker5"), ROW_DAMPED, "damped", {1, 1, 1, 5, 5}},
-    {"cheetah-damped", "Cheetah", TRAINED("cheetah5"), ROW_DAMPED, "damped", {1, 1, 1, 5, 5}},
-    {"hopper-gaps", "Hopper", TRAINED("hopper5"), ROW_GAPS, NULL, {1, 1, 1, 5, 5}},
-    {"walker-gaps", "Walker", TRAINED("walker5"), ROW_GAPS, NULL, {1, 1, 1, 5, 5}},
-    {"cheetah-gaps", "Cheetah", TRAINED("cheetah5"), ROW_GAPS, NULL, {1, 1, 1, 5, 5}},
-    {"minitaur-slope", "Minitaur", TRAINED("minitaur"), ROW_MINITAUR, "slope", {1, 0, 2, 0, 0}},
-    {"minitaur-weak", "Minitaur", TRAINED("minitaur"), ROW_MINITAUR, "weak", {1, 0, 2, 0, 0}},
-    {OWN("reacher"), {0, 1, 1, 0, 0}},
-    {OWN("quadrotor"), {0, 1, 1, 0, 0}},
-    {OWN("quadruped"), {0, 5, 5, 0, 0}},
+    {"hopper-damped", "Hopper", TRAINED("hopper5"), ROW_DAMPED, "damped"},
+    {"walker-damped", "Walker", TRAINED("walker5"), ROW_DAMPED, "damped"},
+    {"cheetah-damped", "Cheetah", TRAINED("cheetah5"), ROW_DAMPED, "damped"},
+    {"hopper-gaps", "Hopper", TRAINED("hopper5"), ROW_GAPS, NULL},
+    {"walker-gaps", "Walker", TRAINED("walker5"), ROW_GAPS, NULL},
+    {"cheetah-gaps", "Cheetah", TRAINED("cheetah5"), ROW_GAPS, NULL},
+    {"minitaur-slope", "Minitaur", TRAINED("minitaur"), ROW_MINITAUR, "slope"},
+    {"minitaur-weak", "Minitaur", TRAINED("minitaur"), ROW_MINITAUR, "weak"},
+    {OWN("reacher")},
+    {OWN("quadrotor")},
+    {OWN("quadruped")},
 };
 // clang-format on
 
 const char *const logged_column_names[] = {"rival", "worlds", "first", "fifth", "tuned", NULL};
+
+bool logged_has_column(const logged_row *row, logged_column column)
+{
+    if (row->kind < ROW_MINITAUR)
+        return true;
+    return column == LOGGED_FIRST ||
+           column == (row->kind == ROW_MINITAUR ? LOGGED_RIVAL : LOGGED_WORLDS);
+}
 
 const char *logged_world(const logged_row *row, int index, bool tuning)
 {

@@ -12,6 +12,7 @@ typedef struct {
     bool has_rival;       /* false if it began as no policy, and then `before` is 0 */
     double before, after; /* mean returns, */
     double error;         /* and the standard error of their difference */
+    double needed;        /* the lead past which the new one is kept */
     bool is_kept;         /* if not, the result is the policy that it began as */
 } training_verdict;
 

@@ -37,7 +37,8 @@ static bool play(const task *judges, agent a, const double *setting, const host 
     return ok;
 }
 
-/* The new policy wins if it leads by more than twice the lead's standard error. */
+/* The new policy wins if it leads by more than twice the lead's standard error. Worlds that cannot
+ * explain the log may also flatter it, so it must then lead by twice their misfit besides. */
 static bool judge(const task *t, const double *old_setting, const double *new_setting,
                   const host *h, training *out, fault *why)
 {
@@ -59,7 +60,9 @@ static bool judge(const task *t, const double *old_setting, const double *new_se
         leads[i] = has_rival ? after[i].total_reward - before[i].total_reward : 0;
     }
     v->error = spread_of(leads, EPISODES, 1).sd / sqrt(EPISODES);
-    v->is_kept = !has_rival || v->after - v->before > 2 * v->error;
+    const envs_fit_result *fit = &t->fitted->result;
+    v->needed = 2 * v->error + (fit->is_explained ? 0 : 2 * fit->misfit * fabs(v->before));
+    v->is_kept = !has_rival || v->after - v->before > v->needed;
     return true;
 }
 

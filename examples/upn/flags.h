@@ -35,8 +35,8 @@ typedef struct {
      .text = &(f)->truth},                                                                         \
     {"--real", "EFFECT|KIND:NAME=V,..",                                                            \
      "what simulation lacks: damped, weak, heavy, springy, sticky, none; what no fit can\n"        \
-     "express: backlash, soft, drag, short, cogging, fading, bent; for the Minitaur\n"             \
-     "training, extended, slope, weak; or changes, as in --set",                                   \
+     "express: backlash, soft, drag, short, cogging, fading, bent, lanky, warped, heaving;\n"      \
+     "for the Minitaur training, extended, slope, weak; or changes, as in --set",                  \
      .text = &(f)->effect}
 // clang-format on
 

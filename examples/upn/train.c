@@ -13,6 +13,10 @@ static void print_verdict(const task *t, const training_verdict *v, const char *
                v->error < 1 ? digits + 1 : digits, v->error);
     if (v->is_kept)
         printf(".\n%s holds the new policy.\n", path);
+    else if (v->after - v->before > 2 * v->error)
+        printf(".\nThe model could not explain the log, so a gain under %.*f may not be real.\n"
+               "%s holds the starting policy, unchanged.\n",
+               digits, v->needed, path);
     else
         printf(".\nThat is no clear gain, so %s holds the starting policy, unchanged.\n", path);
     if (v->is_kept && v->has_rival && !t->fitted->result.is_explained)
@@ -66,9 +70,10 @@ void train_print(const task *t, const training *result, const char *path)
 
 static json_t *verdict_json(const task *t, const training_verdict *v)
 {
-    return json_pack("{sb si so? sf sf so?}", "kept", v->is_kept, "judging_worlds", v->worlds,
+    return json_pack("{sb si so? sf sf sf so?}", "kept", v->is_kept, "judging_worlds", v->worlds,
                      "before", v->has_rival ? json_real(v->before) : NULL, "after", v->after,
-                     "error", v->error, "best", fitted_best_json(t->fitted, &t->knobs));
+                     "error", v->error, "needed", v->needed, "best",
+                     fitted_best_json(t->fitted, &t->knobs));
 }
 
 /* NULL if every step was on the true model. */
