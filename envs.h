@@ -11970,21 +11970,26 @@ static void envs__find_covariance(envs_fit *fit)
         envs__sweep(fit->table, size, k);
     }
 
-    // Nothing is known better than the slopes' own grain allows. Nor does what the model lacks
-    // average out, as noise does: however long the log, it can pull each unknown astray.
-    for (int k = 0; k < fit->first_varied; k++) {
-        double most = fit->unknowns[k].role == ENVS__PARAMETER ? 1 : 0.25;
-        double stray = envs__clamp(5 * fit->result.misfit, 0.03, most);
-        double *negated_variance = &fit->table[k * size + k];
-        *negated_variance -= stray * stray * fmax(0.01, 1 + *negated_variance);
-    }
+    // Nothing is known better than the slopes' own grain allows.
+    for (int k = 0; k < fit->first_varied; k++)
+        fit->table[k * size + k] -= pow(0.03, 2);
+}
+
+// What the model lacks does not average out, as noise does: however long the log, it can pull an
+// unknown astray. This is the sd of that, in u. With the rest it is no more than the prior's.
+static double envs__stray(const envs_fit *fit, int k)
+{
+    double variance = -fit->table[k * (fit->count + 1) + k];
+    double most = fit->unknowns[k].role == ENVS__PARAMETER ? 1 : 0.2;
+    return fmin(5 * fit->result.misfit, most) * sqrt(fmax(0, 1 - variance));
 }
 
 // Describes one unknown by its best value and its sd.
 static envs_estimate envs__estimate(const envs_fit *fit, int k)
 {
     const envs__unknown *x = &fit->unknowns[k];
-    double sd = sqrt(fmax(0, -fit->table[k * (fit->count + 1) + k])), u = fit->u[k];
+    double variance = fmax(0, -fit->table[k * (fit->count + 1) + k]);
+    double sd = sqrt(variance + pow(envs__stray(fit, k), 2)), u = fit->u[k];
     envs_estimate estimate;
     estimate.param = x->param;
     estimate.is_effect = x->role != ENVS__PARAMETER;
@@ -12032,6 +12037,8 @@ static void envs__sample_worlds(envs_fit *fit, const int *listed, int width, dou
     // that go with it. In the end it is moved, as an effect that was not needed is at once.
     uint64_t random = envs__stream(fit->options.seed, ENVS__PHYSICS_STREAM);
     for (int w = 0, tries = 0; w < fit->options.worlds;) {
+        // Some worlds stray little, and some far. The mean square of this factor is 1.
+        double astray = w == 0 ? 0 : sqrt(3.0) * fabs(envs__uniform(&random));
         int is_inside = 1;
         for (int i = 0; i < width; i++) {
             draw[i] = w == 0 ? 0 : envs__normal(1, &random);
@@ -12039,6 +12046,7 @@ static void envs__sample_worlds(envs_fit *fit, const int *listed, int width, dou
             double u = fit->u[listed[i]] + mju_dot(root + i * width, draw, i + 1);
             is_inside &= !fit->unknowns[listed[i]].is_free || limits.lo == limits.hi ||
                          (u >= limits.lo && u <= limits.hi);
+            u += astray * envs__stray(fit, listed[i]) * envs__normal(1, &random);
             worlds[(size_t)w * width + i] = envs__physical(fit, &fit->unknowns[listed[i]],
                                                            envs__clamp(u, limits.lo, limits.hi));
         }

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 import subprocess
 import tempfile
@@ -173,6 +174,15 @@ class Fitted(ToolTest):
         good = self.upn("train", "--from", "weak.upn", "--steps", 1e5, "-o", "good.upn")
         self.assertTrue(good["kept"] and good["after"] > good["before"])
         self.assertGreater(self.score("good.upn", good["best"]["params"], *world), before)
+
+        # The same gain is not believed of worlds that were far from explaining the log.
+        whole, misfit = (self.folder / "weak.upn").read_bytes(), 1.0
+        wrong = re.sub(rb'"misfit": [^,]*, "explained": true',
+                       b'"misfit": %.1f, "explained": false' % misfit, whole)
+        self.write("wrong.upn", resealed(wrong))
+        doubted = self.upn("train", "--from", "wrong.upn", "--steps", 1e5, "-o", "doubted.upn")
+        self.assertEqual((doubted["kept"], doubted["after"]), (False, good["after"]))
+        self.assertAlmostEqual(doubted["needed"] - good["needed"], 2 * misfit * -good["before"])
 
         words = self.run_tool("train", "--from", "weak.upn", "--steps", 8192, "--rate", 0.5,
                               "-o", "bad.upn").stdout
