@@ -4,7 +4,7 @@ BENCH  := $(BUILD)/tests/bench
 PEERS  := $(abspath $(BUILD))/peers
 PYTHON := $(PEERS)/bin/python -B
 .PHONY: bench bench-cores bench-mso bench-search bench-table-size bench-machines bench-calibration bench-thin bench-commands bench-peers peers \
-	peers-gemm peers-ppo peers-dqn peers-gp peers-quality ppo-driver
+	peers-gemm peers-ppo peers-dqn peers-gp peers-quality peers-paper ppo-driver
 
 bench: ## Training and the prior against a bare mj_step loop; GFLOP/s by kernel
 	@.ci/install tools tests
@@ -77,3 +77,9 @@ peers-gp: peers tools $(BENCH)/gp_driver
 
 peers-quality: peers $(BENCH)/gp_driver
 	@$(PYTHON) tests/bench/gp_quality.py
+
+$(PEERS)-sklearn/bin/python:
+	micromamba create -y -q -p $(PEERS)-sklearn -c conda-forge python=3.11 scikit-learn
+
+peers-paper: $(PEERS)-sklearn/bin/python shared ## Paper 1's searches against a script on scikit-learn
+	@OMP_NUM_THREADS=1 $< -B tests/bench/paper_peer.py compare $(BUILD)/libsimprior.so

@@ -25,6 +25,11 @@ static void counting_free(void *block)
 #include "reference_gp.h"
 #include "worlds_toy.h"
 
+#define KSPRIOR_IMPLEMENTATION
+#include "ksprior.h"
+
+#include "fixtures/paper_posterior.h"
+
 /* ---- The algebra under a GP ---- */
 
 static void factor_layout(void *object, gpbo__arena *arena)
@@ -138,6 +143,49 @@ static void a_model_learns_from_500_trials_at_most(void **state)
     assert_ok(gpbo__fit(search, GPBO__TO_REPORT, NULL));
     assert_int_equal(search->likeliest.gp->count, 500);
     gpbo_destroy(search);
+}
+
+/* ---- `paper`, against scikit-learn and SciPy ---- */
+
+static void the_policy_prior_has_the_posterior_of_scikit_learn(void **state)
+{
+    (void)state;
+
+    // Go from the table to a search, and tell it the trials.
+    ksp_config filter = ksp_default_config(5, PAPER_ROWS, PAPER_WORLDS);
+    ksp_prior *prior;
+    assert_ok((gpbo_status)ksp_create(&filter, PAPER_POINTS, PAPER_RETURNS, &prior, NULL));
+    ksp_kept kept = ksp_get_kept(prior);
+    assert_int_equal(kept.count, PAPER_KEPT);
+    gpbo_config config = unit_config(5, 1);
+    gpbo_prior rows = {kept.count, kept.points, kept.means, kept.variances, 1, PAPER_TRIAL_NOISE};
+    config.method = GPBO_METHOD_PAPER;
+    config.prior = rows;
+    gpbo_search *s;
+    assert_ok(gpbo_create(&config, &s, NULL));
+    for (int i = 0; i < COUNT(PAPER_VALUES); i++)
+        assert_ok(gpbo_tell(s, PAPER_TRIED + 5 * i, PAPER_VALUES[i], NULL));
+
+    // Let it fit its GP, and then give that the hyperparameters which scikit-learn chose.
+    assert_ok(gpbo__fit(s, GPBO__TO_REPORT, NULL));
+    gpbo_gp *gp = s->likeliest.gp;
+    gp->hyper.mean = gp->jitter = 0;
+    gp->hyper.signal_variance = PAPER_HYPER[0];
+    gpbo__copy(gp->hyper.lengths, PAPER_HYPER + 1, 5);
+    assert_true(gpbo__factor_covariance(gp));
+    gpbo__solve_alpha(gp);
+
+    // The tolerance is in the units of the returns, which are about 1,000.
+    assert_near(gp->log_likelihood, PAPER_LOG_LIKELIHOOD[0], 1e-6);
+    for (int i = 0; i < COUNT(PAPER_MEANS); i++) {
+        double mean, sd;
+        assert_ok(gpbo_predict(s, PAPER_QUERIES + 5 * i, &mean, &sd, NULL));
+        assert_near(mean, PAPER_MEANS[i], 1e-6);
+        assert_near(sd, PAPER_SDS[i], 1e-6);
+        assert_near(gpbo__gp_acquisition(s, PAPER_QUERIES + 5 * i, NULL), log(PAPER_EIS[i]), 1e-6);
+    }
+    gpbo_destroy(s);
+    ksp_destroy(prior);
 }
 
 /* ---- `worlds`, against brute force and finite differences ---- */
@@ -362,6 +410,7 @@ int main(void)
         cmocka_unit_test(fast_kernels_equal_plain_ones),
         cmocka_unit_test(condition_number_and_loss_gradient_are_right),
         cmocka_unit_test(a_model_learns_from_500_trials_at_most),
+        cmocka_unit_test(the_policy_prior_has_the_posterior_of_scikit_learn),
         cmocka_unit_test(smoothing_recovers_the_worlds),
         cmocka_unit_test(smoothing_loss_has_the_right_gradient),
         cmocka_unit_test(closed_form_matches_integration),
