@@ -8,6 +8,8 @@ static const bandit_plan full_plan = {
     .levels = 28,
     .truths = MAX_TRUTHS,
     .seeds = SEEDS,
+    .fresh_truths = MAX_FRESH_TRUTHS,
+    .held_out_worlds = 30,
     .tuning_truths = 3,
     .recipes = 6,
     .updates = 50,
@@ -24,6 +26,8 @@ static const bandit_plan quick_plan = {
     .levels = 2,
     .truths = 1,
     .seeds = 1,
+    .fresh_truths = 1,
+    .held_out_worlds = 1,
     .tuning_truths = 1,
     .recipes = 1,
     .updates = 2,
@@ -43,7 +47,16 @@ static void open_study(game_study *gs, const char *folder, const bandit_plan *p,
                 json_pack("{ss sI si}", "game", gs->task.env, "steps", (json_int_t)p->attempts,
                           "truths", p->truths));
     record_reserve(&gs->record, "-dr.upn", OUTPUT_POLICY);
-    record_reserve(&gs->record, "-wide.csv", OUTPUT_TABLE);
+
+    // The wider table is the one to search with, so it has the game's own name. A record that does
+    // not give its table's ending is from when the paper's had that name, and keeps its files.
+    const json_t *built = record_get(&gs->record, "prior");
+    bool is_older = built && !json_object_get(built, "ending");
+    gs->prior_ending = is_older ? ".csv" : "-nine.csv";
+    gs->wider_ending = is_older ? "-wide.csv" : ".csv";
+    record_reserve(&gs->record, gs->prior_ending, OUTPUT_TABLE);
+    record_reserve(&gs->record, gs->wider_ending, OUTPUT_TABLE);
+
     for (int t = 0; t < p->truths; t++) {
         double world[2];
         bandits_world(gs, t, p->truths, world);
@@ -95,9 +108,10 @@ static void run_searches(game_study *gs, agent universal, table *returns)
 {
     record *r = &gs->record;
     table wider;
-    protocol_prior(r, "prior", ".csv", universal, &gs->task, gs->plan->prior, returns);
-    protocol_prior(r, "wider_prior", "-wide.csv", universal, &gs->task, gs->plan->wider_prior,
+    protocol_prior(r, "prior", gs->prior_ending, universal, &gs->task, gs->plan->prior, returns);
+    protocol_prior(r, "wider_prior", gs->wider_ending, universal, &gs->task, gs->plan->wider_prior,
                    &wider);
+    RECORD_STAGE(r, "readings", readings_try(returns, &wider, gs->plan->held_out_worlds));
 
     reality damped;
     test_system real;
@@ -107,6 +121,9 @@ static void run_searches(game_study *gs, agent universal, table *returns)
     for (int kind = 0; kind <= SEARCH_WORLDS; kind++)
         RECORD_STAGE(r, search_names[kind], bandits_search(gs, &real, returns, (search_kind)kind));
     RECORD_STAGE(r, "wider_worlds", bandits_search(gs, &real, &wider, SEARCH_WORLDS));
+    RECORD_STAGE(r, "fresh_paper", bandits_search_fresh(gs, &real, returns, SEARCH_PAPER, TRIALS));
+    RECORD_STAGE(r, "fresh_worlds",
+                 bandits_search_fresh(gs, &real, &wider, SEARCH_WORLDS, TRIALS / 2));
     table_free(&wider);
     real.close(&real);
 }

@@ -8,9 +8,11 @@
 #include <stdio.h>
 
 #include "paper/protocol.h"
+#include "paper/readings.h"
 #include "paper/record.h"
 
 #define MAX_TRUTHS 10
+#define MAX_FRESH_TRUTHS 30
 
 enum {
     BOWLING,
@@ -24,6 +26,8 @@ typedef struct {
     prior_size prior, wider_prior;       /* the paper's, and the `upn` tool's default */
     int levels;                          /* of each parameter, among a search's candidates */
     int truths, seeds;                   /* a case is one of each */
+    int fresh_truths;                    /* random ones, each searched once */
+    int held_out_worlds;                 /* of the wider table, to try the readings in */
     int tuning_truths, recipes, updates; /* of training on */
     int trajectories[GAMES];             /* that Estimated sees */
     int actions;      /* the most that a reference may simulate at each task and theta */
@@ -35,7 +39,8 @@ typedef struct {
     const bandit_plan *plan;
     task task;
     record record;
-    int game; /* BOWLING or BASKETBALL */
+    int game;                                /* BOWLING or BASKETBALL */
+    const char *prior_ending, *wider_ending; /* of the two tables' files */
     game_world test_worlds[MAX_TRUTHS];
 } game_study;
 
@@ -54,6 +59,10 @@ double bandits_auccess(const game_world *world, const upn_choice *ranking);
 json_t *bandits_tell_truth(const game_study *gs, test_system *real);
 json_t *bandits_search(const game_study *gs, test_system *real, const table *returns,
                        search_kind kind);
+
+/* One search of so many trials in each fresh world, judged at its end. */
+json_t *bandits_search_fresh(const game_study *gs, test_system *real, const table *returns,
+                             search_kind kind, int trials);
 
 /* ---- bandits_rivals.c: DR and Estimated ---- */
 

@@ -14,9 +14,11 @@ typedef struct {
 static const source methods[] = {
     {"DR", "dr", "jump_start", LAST},
     {"Estimated", "estimated", "jump_start", LAST},
-    {"No Prior", "none", "jump_start", LAST},
+    {"No Prior", "no_prior", "jump_start", LAST},
     {"Policy Prior", "paper", "jump_start", LAST},
     {"Policy Prior, no KS filter", "unfiltered", "jump_start", LAST},
+    {"Policy Prior, best reading", "best_reading", "jump_start", LAST},
+    {"`none`", "none", "jump_start", LAST},
     {"`worlds`", "worlds", "jump_start", LAST},
     {"`worlds`, wider prior", "wider_worlds", "jump_start", LAST},
     {0},
@@ -27,6 +29,8 @@ enum {
     NO_PRIOR,
     POLICY_PRIOR,
     UNFILTERED,
+    BEST_READING,
+    NONE,
     WORLDS,
     WIDER
 };
@@ -61,10 +65,21 @@ static spread summary(const game_study *gs, source a, source b)
 
 static const source nothing = {0};
 
+static void print_spread(spread s, bool is_lead)
+{
+    printf(is_lead ? " %+.3f ± %.3f |" : " %.3f ± %.3f |", s.mean, spread_interval(s));
+}
+
 static void print_cell(const game_study *gs, source a, source b)
 {
-    spread s = summary(gs, a, b);
-    printf(b.stage ? " %+.3f ± %.3f |" : " %.3f ± %.3f |", s.mean, spread_interval(s));
+    print_spread(summary(gs, a, b), b.stage != NULL);
+}
+
+static void print_share(spread part, spread whole)
+{
+    if (whole.mean > 0)
+        printf(" %.1f%%", 100 * part.mean / whole.mean);
+    printf(" |");
 }
 
 /* Most tables have a column for each game. */
@@ -117,11 +132,6 @@ static void print_table_1b(games g)
         }
         printf(" |");
     }
-    printf("\n| Rows that the KS filter keeps |");
-    for (const game_study *gs = g.first; gs < g.end; gs++)
-        printf(" %d of %d |",
-               (int)json_integer_value(json_object_get(record_get(&gs->record, "paper"), "kept")),
-               p->prior.points);
 }
 
 static void print_early_trials(games g)
@@ -135,20 +145,26 @@ static void print_early_trials(games g)
             print_row(methods[method].title, g, after(method, m), nothing);
     }
 
+    // The paper's claim, under each reading of its prior.
+    print_heading("Lead over No Prior", g);
+    for (int method = POLICY_PRIOR; method <= BEST_READING; method++)
+        for (int m = 0; m < MILESTONES; m++) {
+            char title[64];
+            snprintf(title, sizeof title, "%s, after %d", methods[method].title, milestones[m]);
+            print_row(title, g, after(method, m), after(NO_PRIOR, m));
+        }
+
     print_heading("Head to head", g);
     print_row("`worlds` after 10 trials, less Policy Prior after 20", g, after(WORLDS, 1),
               methods[POLICY_PRIOR]);
     printf("\n| The same, as a share of Policy Prior's |");
-    for (const game_study *gs = g.first; gs < g.end; gs++) {
-        double whole = summary(gs, methods[POLICY_PRIOR], nothing).mean;
-        if (whole > 0)
-            printf(" %.1f%%", 100 * summary(gs, after(WORLDS, 1), nothing).mean / whole);
-        printf(" |");
-    }
+    for (const game_study *gs = g.first; gs < g.end; gs++)
+        print_share(summary(gs, after(WORLDS, 1), nothing),
+                    summary(gs, methods[POLICY_PRIOR], nothing));
     print_row("`worlds` after 10 trials, less DR", g, after(WORLDS, 1), methods[DR]);
-    print_row("`worlds` after 10 trials, less No Prior after 10", g, after(WORLDS, 1),
-              after(NO_PRIOR, 1));
-    print_row("Policy Prior, less No Prior", g, methods[POLICY_PRIOR], methods[NO_PRIOR]);
+    print_row("`worlds` after 10 trials, less `none` after 10", g, after(WORLDS, 1),
+              after(NONE, 1));
+    print_row("Policy Prior, less `none`", g, methods[POLICY_PRIOR], methods[NONE]);
     print_row("Policy Prior, less the same with no KS filter", g, methods[POLICY_PRIOR],
               methods[UNFILTERED]);
 
@@ -158,6 +174,46 @@ static void print_early_trials(games g)
         for (const game_study *gs = g.first; gs < g.end; gs++)
             printf(" %.0f |", summary(gs, (source){NULL, m->stage, "steps", LAST}, nothing).mean);
     }
+}
+
+static void print_readings(games g)
+{
+    const record *records[GAMES];
+    for (const game_study *gs = g.first; gs < g.end; gs++)
+        records[gs - g.first] = &gs->record;
+    printf("\n\n### The filter, and the best reading");
+    print_heading("", g);
+    readings_print(records, (int)(g.end - g.first));
+}
+
+/* Of one stage's jump starts in the fresh worlds, less another's if that is not NULL. */
+static spread fresh_summary(const game_study *gs, const char *stage, const char *less)
+{
+    double values[MAX_FRESH_TRUTHS];
+    for (int i = 0; i < gs->plan->fresh_truths; i++)
+        values[i] = record_element(&gs->record, stage, "jump_start", i, 0) -
+                    (less ? record_element(&gs->record, less, "jump_start", i, 0) : 0);
+    return spread_of(values, gs->plan->fresh_truths, 1);
+}
+
+static void print_fresh_row(const char *title, games g, const char *stage, const char *less)
+{
+    printf("\n| %s |", title);
+    for (const game_study *gs = g.first; gs < g.end; gs++)
+        print_spread(fresh_summary(gs, stage, less), less != NULL);
+}
+
+static void print_fresh(games g)
+{
+    printf("\n\n### %d fresh true θ", g.first->plan->fresh_truths);
+    print_heading("", g);
+    print_fresh_row("Policy Prior after 20 trials", g, "fresh_paper", NULL);
+    print_fresh_row("`worlds`, wider prior, after 10", g, "fresh_worlds", NULL);
+    print_fresh_row("The second, less the first", g, "fresh_worlds", "fresh_paper");
+    printf("\n| The second, as a share of the first |");
+    for (const game_study *gs = g.first; gs < g.end; gs++)
+        print_share(fresh_summary(gs, "fresh_worlds", NULL),
+                    fresh_summary(gs, "fresh_paper", NULL));
 }
 
 static void print_solvable(games g)
@@ -186,5 +242,7 @@ void bandits_print(const game_study *studies, int count)
     games g = {studies, studies + count};
     print_table_1b(g);
     print_early_trials(g);
+    print_fresh(g);
+    print_readings(g);
     print_solvable(g);
 }

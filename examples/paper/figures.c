@@ -50,7 +50,8 @@ void figures_write(FILE *out, const setting *settings, int count)
     protocol_begin_figure(
         out, 3, "the policy prior, with five parameters",
         "The best trial so far at the paper's true θ: the mean over the seeds, and its "
-        "standard error. The dashed line is DR's jump start after training on.",
+        "standard error. The dashed line is DR's jump start after training on. "
+        "Where the KS filter keeps no row, the two searches are one.",
         3);
     for (const setting *s = settings; s < end; s++)
         if (s->task.param_count == 5)
@@ -58,12 +59,12 @@ void figures_write(FILE *out, const setting *settings, int count)
     protocol_end_figure(out);
 
     protocol_begin_figure(
-        out, 4, "every search, in every setting",
+        out, 4, "the searches, in every setting",
         "As in Figure 3. The best of many trials is partly luck, so it can exceed the "
         "jump start on fresh episodes.",
         2);
     for (const setting *s = settings; s < end; s++)
-        write_search(out, s, SEARCH_RANDOM + 1);
+        write_search(out, s, SEARCH_WORLDS + 1);
     protocol_end_figure(out);
 
     protocol_begin_figure(out, 9, "training the universal policies",

@@ -16,6 +16,7 @@ static const plan full_plan = {
     .tuning_worlds = 8,
     .simulated_episodes = MAX_CASES,
     .ceiling_trials = 500,
+    .held_out_worlds = 20,
 };
 
 /* Every stage in seconds. Its figures mean nothing. */
@@ -32,6 +33,7 @@ static const plan quick_plan = {
     .tuning_worlds = 1,
     .simulated_episodes = 4,
     .ceiling_trials = 25,
+    .held_out_worlds = 1,
 };
 
 static const char *const setting_names[SETTINGS + 1] = {"hopper2", "hopper5",  "walker2",
@@ -80,6 +82,8 @@ static void run_searches(setting *s)
     table returns;
     prior_size size = s->task.param_count == 2 ? s->plan->small_prior : s->plan->large_prior;
     protocol_prior(&s->record, "prior", ".csv", policy, &s->task, size, &returns);
+    RECORD_STAGE(&s->record, "readings",
+                 readings_try(&returns, &returns, s->plan->held_out_worlds));
     for (int kind = 0; kind < SEARCHES; kind++)
         RECORD_STAGE(&s->record, search_names[kind],
                      transfer_search(s, policy, &returns, (search_kind)kind));

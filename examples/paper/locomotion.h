@@ -6,6 +6,7 @@
 
 #include "paper/baseline.h"
 #include "paper/protocol.h"
+#include "paper/readings.h"
 #include "paper/record.h"
 
 #define SETTINGS 6    /* three robots, each with 2 and with 5 parameters */
@@ -19,6 +20,7 @@ typedef struct {
     int seeds, seed_episodes;            /* searches at the paper's theta; episodes to judge one */
     int worlds, world_episodes;          /* the same at random thetas */
     int tuning_worlds, simulated_episodes, ceiling_trials;
+    int held_out_worlds; /* of the table, in which the readings of the paper are tried */
 } plan;
 
 /* A robot with 2 or 5 parameters, and its results so far. */

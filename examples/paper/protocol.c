@@ -7,7 +7,8 @@
 
 const int milestones[MILESTONES] = {5, 10, TRIALS};
 const uint64_t paper_seeds[SEEDS] = {50, 100, 150, 500, 1000};
-const char *const search_names[] = {"none", "paper", "unfiltered", "worlds", "random", "ceiling"};
+const char *const search_names[] = {"no_prior", "paper",  "unfiltered", "best_reading",
+                                    "none",     "worlds", "random",     "ceiling"};
 
 score protocol_score(test_system *s, const double *setting, int episodes, uint64_t seed)
 {
@@ -40,8 +41,8 @@ void protocol_prior(record *r, const char *stage, const char *ending, agent a, c
         prior built;
         OR_EXIT(prior_build(a, t, size, 1, file.text, &program, &built, &why));
         record_put(r, stage,
-                   json_pack("{si si si}", "points", size.points, "worlds", size.worlds, "diverged",
-                             built.diverged));
+                   json_pack("{si si si ss}", "points", size.points, "worlds", size.worlds,
+                             "diverged", built.diverged, "ending", ending));
         prior_forget(file.text, &program);
         prior_free(&built);
     }
@@ -65,10 +66,10 @@ void protocol_plan(search_plan *p, gpbo_constants *constants, const task *t, con
     p->stages = MILESTONES;
     memcpy(p->stage_trials, milestones, sizeof milestones);
     p->random_width = kind == SEARCH_RANDOM;
-    if (kind == SEARCH_UNFILTERED) {
+    if (kind == SEARCH_NO_PRIOR || kind == SEARCH_UNFILTERED || kind == SEARCH_BEST_READING)
         p->config.method = GPBO_METHOD_PAPER;
+    if (kind == SEARCH_UNFILTERED)
         OR_EXIT(method_filter_rows(&p->config.prior, returns, 0, &p->filter, &why));
-    }
 
     // What `worlds` learns from the table is the same in every case.
     if (kind == SEARCH_WORLDS) {
@@ -112,10 +113,10 @@ void protocol_search(const search_plan *p, test_system *s, search_seeds seeds, b
 void protocol_trace(const record *r, int searches, search_kind kind, search_curve *curve,
                     plot_series *band, plot_series *line)
 {
-    static const char *const labels[] = {"No Prior", "Policy Prior", "no KS filter", "worlds",
-                                         "random"};
-    static const page_colour colours[] = {PAGE_ORANGE, PAGE_GREEN, PAGE_PURPLE, PAGE_BLUE,
-                                          PAGE_GREY};
+    static const char *const labels[] = {"No Prior",     "Policy Prior", "no KS filter",
+                                         "best reading", "none",         "worlds"};
+    static const page_colour colours[] = {PAGE_ORANGE, PAGE_GREEN, PAGE_PURPLE,
+                                          PAGE_RED,    PAGE_GREY,  PAGE_BLUE};
     double *so_far = cli_alloc((size_t)searches, sizeof *so_far);
     for (int t = 0; t < TRIALS; t++) {
         for (int i = 0; i < searches; i++) {

@@ -25,13 +25,16 @@ enum {
     FOR_RANDOM_SEARCH,
     FOR_TRAJECTORIES,
     FOR_MINITAUR_WORLDS,
-    FOR_LOGGED_CASES
+    FOR_LOGGED_CASES,
+    FOR_FRESH_TRUTHS
 };
 
 typedef enum {
-    SEARCH_NONE,
+    SEARCH_NO_PRIOR, /* the paper's own baseline: `paper` with no rows */
     SEARCH_PAPER,
     SEARCH_UNFILTERED,
+    SEARCH_BEST_READING, /* `paper` with the prior of readings_best, which the caller adds */
+    SEARCH_NONE,
     SEARCH_WORLDS,
     SEARCH_RANDOM,
     SEARCH_CEILING, /* `none` for many trials, in the paper's cases only */
@@ -65,7 +68,8 @@ typedef struct {
     double mean[TRIALS], low[TRIALS], high[TRIALS];
 } search_curve;
 
-/* Reads that from a record's first `searches` cases, and fills in a band and a line to plot. */
+/* Reads that from a record's first `searches` cases, and fills in a band and a line to plot. The
+ * kind is at most SEARCH_WORLDS. */
 void protocol_trace(const record *r, int searches, search_kind kind, search_curve *curve,
                     plot_series *band, plot_series *line);
 

@@ -115,6 +115,14 @@ void record_put(record *r, const char *stage, json_t *result)
     load(r);
 }
 
+double record_number(const record *r, const char *stage, const char *field)
+{
+    const json_t *number = json_object_get(record_get(r, stage), field);
+    if (!json_is_number(number))
+        cli_fail("%s is damaged: a result lacks some of its numbers", r->path);
+    return json_number_value(number);
+}
+
 json_t *record_array(const double *values, int count)
 {
     json_t *array = json_array();

@@ -51,6 +51,9 @@ void record_put(record *r, const char *stage, json_t *result);
 #define RECORD_STAGE(r, stage, result)                                                             \
     (record_begin(r, stage) ? record_put(r, stage, result) : (void)0)
 
+/* One number of a stage. */
+double record_number(const record *r, const char *stage, const char *field);
+
 /* An array of numbers, and back. `record_reals` fails unless there are `count` of them. */
 json_t *record_array(const double *values, int count);
 void record_reals(const record *r, const json_t *array, double *values, int count);

@@ -13,9 +13,11 @@ typedef struct {
 static const column methods[] = {
     {"maml", "MAML"},
     {"dr", "DR"},
-    {"none", "No Prior"},
+    {"no_prior", "No Prior"},
     {"paper", "Policy Prior"},
     {"unfiltered", "Policy Prior, no KS filter"},
+    {"best_reading", "Policy Prior, best reading"},
+    {"none", "`none`"},
     {"worlds", "`worlds`"},
     {"random", "Random search"},
     {0},
@@ -53,18 +55,26 @@ static void print_difference(sample a, sample b)
     printf(" %+.0f ± %.0f |", d.mean, spread_interval(d));
 }
 
-static double number(const setting *s, const char *stage, const char *field)
-{
-    return json_number_value(json_object_get(record_get(&s->record, stage), field));
-}
-
 /* These tables have a column for each setting. */
-static void print_heading(const char *corner, const setting *settings, int count)
+static void print_names(const char *corner, const setting *settings, int count)
 {
     printf("| %s |", corner);
     for (int i = 0; i < count; i++)
         printf(" %s |", settings[i].name);
+}
+
+static void print_heading(const char *corner, const setting *settings, int count)
+{
+    print_names(corner, settings, count);
     protocol_print_rule(count);
+}
+
+/* A table of leads has one more, for all the settings together. */
+static void print_heading_of_leads(const char *corner, const setting *settings, int count)
+{
+    print_names(corner, settings, count);
+    printf(" All |");
+    protocol_print_rule(count + 1);
 }
 
 /* ---- Tables ---- */
@@ -97,42 +107,56 @@ static void print_table_1a(const setting *settings, int count)
     }
 
     char ceiling[64];
-    snprintf(ceiling, sizeof ceiling, "Ceiling: No Prior after %d trials", p->ceiling_trials);
+    snprintf(ceiling, sizeof ceiling, "Ceiling: `none` after %d trials", p->ceiling_trials);
     printf("\n\n");
     print_heading("For reference", settings, count);
     print_paper_row(ceiling, "ceiling", LAST, settings, count);
     print_paper_row("`worlds` after 5 trials", "worlds", 0, settings, count);
     for (const column *c = references; c->stage; c++)
         print_paper_row(c->title, c->stage, LAST, settings, count);
-    printf("\n| Rows that the KS filter keeps |");
-    for (const setting *s = settings; s < settings + count; s++)
-        printf(" %.0f of %.0f |", number(s, "paper", "kept"), number(s, "prior", "points"));
     printf("\n\n");
 }
 
-/* A method's lead over No Prior at a milestone, world by world. */
+/* One method's lead over another, world by world, each at its own milestone. The last cell is the
+ * mean over the settings, as a share of the rival's jump start. The settings draw their worlds from
+ * the same random numbers, so each world is averaged over them first. */
+static void print_lead_cells(const char *method, int milestone, const char *rival,
+                             int rivals_milestone, const setting *settings, int count)
+{
+    sample shares = {settings->plan->worlds, {0}};
+    for (const setting *s = settings; s < settings + count; s++) {
+        sample ours = jump_starts(s, method, RANDOM_CASES, milestone);
+        sample theirs = jump_starts(s, rival, RANDOM_CASES, rivals_milestone);
+        double whole = summary(theirs).mean;
+        print_difference(ours, theirs);
+        for (int i = 0; i < shares.count; i++)
+            shares.values[i] += 100 * (ours.values[i] - theirs.values[i]) / whole / count;
+    }
+    printf(" %+.1f ± %.1f%% |", summary(shares).mean, spread_interval(summary(shares)));
+}
+
 static void print_leads(const column *c, int milestone, const setting *settings, int count)
 {
     printf("\n| %s |", c->title);
-    for (const setting *s = settings; s < settings + count; s++)
-        print_difference(jump_starts(s, c->stage, RANDOM_CASES, milestone),
-                         jump_starts(s, "none", RANDOM_CASES, milestone));
+    print_lead_cells(c->stage, milestone, "no_prior", milestone, settings, count);
 }
 
 static void print_random_worlds(const setting *settings, int count)
 {
     printf("### %d random true θ\n\nNo Prior's mean jump start over %d fresh episodes, and each "
-           "other method's lead over it, ± the paired 95%% interval.\n\n",
+           "other method's lead over it, ± the paired 95%% interval. *All* is the mean of those "
+           "leads, each as a share of its rival's jump start.\n\n",
            settings->plan->worlds, settings->plan->world_episodes);
     for (int m = 0; m < MILESTONES; m++) {
         char corner[32];
         snprintf(corner, sizeof corner, "After %d trials", milestones[m]);
-        print_heading(corner, settings, count);
+        print_heading_of_leads(corner, settings, count);
         printf("\n| No Prior |");
         for (const setting *s = settings; s < settings + count; s++)
-            printf(" %.0f |", summary(jump_starts(s, "none", RANDOM_CASES, m)).mean);
+            printf(" %.0f |", summary(jump_starts(s, "no_prior", RANDOM_CASES, m)).mean);
+        printf(" |");
         for (const column *c = methods; c->stage; c++)
-            if (strcmp(c->stage, "none") != 0)
+            if (strcmp(c->stage, "no_prior") != 0)
                 print_leads(c, m, settings, count);
         for (const column *c = references; c->stage && m == LAST; c++)
             print_leads(c, m, settings, count);
@@ -140,26 +164,38 @@ static void print_random_worlds(const setting *settings, int count)
     }
 }
 
-static void print_worlds_against(const char *title, int milestone, const char *rival,
-                                 const setting *settings, int count)
+static const char *title_of(const char *stage)
 {
-    printf("\n| `worlds` after %d trials, less %s after %d |", milestones[milestone], title,
-           TRIALS);
-    for (const setting *s = settings; s < settings + count; s++)
-        print_difference(jump_starts(s, "worlds", RANDOM_CASES, milestone),
-                         jump_starts(s, rival, RANDOM_CASES, LAST));
+    const column *c = methods;
+    while (strcmp(c->stage, stage) != 0)
+        c++;
+    return c->title;
+}
+
+static void print_match(const char *method, int milestone, const char *rival, int rivals_milestone,
+                        const setting *settings, int count)
+{
+    printf("\n| %s after %d trials, less %s after %d |", title_of(method), milestones[milestone],
+           title_of(rival), milestones[rivals_milestone]);
+    print_lead_cells(method, milestone, rival, rivals_milestone, settings, count);
 }
 
 static void print_head_to_head(const setting *settings, int count)
 {
-    print_heading("Head to head", settings, count);
-    print_worlds_against("Policy Prior", 0, "paper", settings, count);
+    print_heading_of_leads("Head to head", settings, count);
+    print_match("worlds", 0, "paper", LAST, settings, count);
     printf("\n| The same, as a share of Policy Prior's |");
     for (const setting *s = settings; s < settings + count; s++)
         printf(" %.1f%% |", 100 * summary(jump_starts(s, "worlds", RANDOM_CASES, 0)).mean /
                                 summary(jump_starts(s, "paper", RANDOM_CASES, LAST)).mean);
-    print_worlds_against("Policy Prior", LAST, "paper", settings, count);
-    print_worlds_against("DR", LAST, "dr", settings, count);
+    printf(" |");
+    print_match("worlds", LAST, "paper", LAST, settings, count);
+    print_match("worlds", 0, "best_reading", 0, settings, count);
+    print_match("worlds", 0, "none", 0, settings, count);
+    print_match("worlds", LAST, "none", LAST, settings, count);
+    print_match("worlds", LAST, "dr", LAST, settings, count);
+    print_match("paper", LAST, "none", LAST, settings, count);
+    print_match("paper", LAST, "dr", LAST, settings, count);
     printf("\n\n");
 
     print_heading("Real steps by the end", settings, count);
@@ -171,6 +207,17 @@ static void print_head_to_head(const setting *settings, int count)
     printf("\n\n");
 }
 
+static void print_readings(const setting *settings, int count)
+{
+    const record *records[SETTINGS];
+    for (int i = 0; i < count; i++)
+        records[i] = &settings[i].record;
+    printf("### The filter, and the best reading\n\n");
+    print_heading("", settings, count);
+    readings_print(records, count);
+    printf("\n\n");
+}
+
 static void print_simulation(const setting *settings, int count)
 {
     static const column others[] = {
@@ -179,11 +226,11 @@ static void print_simulation(const setting *settings, int count)
         "### In simulation\n\nThe universal policy after %.0f steps. Then its mean return over %d "
         "episodes with new physics, and the others' lead over that, ± the paired 95%% "
         "interval.\n\n",
-        number(settings, "training", "steps"), settings->plan->simulated_episodes);
+        record_number(&settings->record, "training", "steps"), settings->plan->simulated_episodes);
     print_heading("", settings, count);
     printf("\n| Training return |");
     for (const setting *s = settings; s < settings + count; s++)
-        printf(" %.0f |", number(s, "training", "return"));
+        printf(" %.0f |", record_number(&s->record, "training", "return"));
     printf("\n| Told the true θ |");
     for (const setting *s = settings; s < settings + count; s++)
         printf(" %.0f |", summary(findings_in_simulation(s, "simulated_truth")).mean);
@@ -201,5 +248,6 @@ void tables_print(const setting *settings, int count)
     print_table_1a(settings, count);
     print_random_worlds(settings, count);
     print_head_to_head(settings, count);
+    print_readings(settings, count);
     print_simulation(settings, count);
 }

@@ -1,5 +1,6 @@
 /* Each method in each real world. All get the same cases and the same fresh episodes, and are
  * charged for every step. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "paper/fixed_world.h"
@@ -48,6 +49,9 @@ json_t *transfer_search(const setting *s, agent a, const table *returns, search_
     gpbo_constants constants;
     bool ceiling = kind == SEARCH_CEILING;
     protocol_plan(&how, &constants, &s->task, returns, kind);
+    double *rows = kind == SEARCH_BEST_READING
+                       ? reading_make_prior(readings_best(&s->record), returns, &how.config.prior)
+                       : NULL;
     if (ceiling) {
         how.stages = 1;
         how.stage_trials[0] = s->plan->ceiling_trials;
@@ -75,6 +79,7 @@ json_t *transfer_search(const setting *s, agent a, const table *returns, search_
     if (kind == SEARCH_PAPER)
         json_object_set_new(result, "kept", json_integer(how.filter.kept));
     search_plan_free(&how);
+    free(rows);
     return result;
 }
 

@@ -71,7 +71,7 @@ class Outputs(ToolTest):
             ("d/figures.html", ["paper", "locomotion", "d", "--quick"]),
             ("d/walker5.csv", ["paper", "locomotion", "d", "--quick"]),
             ("d/cheetah2.upn", ["paper", "locomotion", "d", "--quick"]),
-            ("d/basketball-wide.csv", ["paper", "bandits", "d", "--quick"]),
+            ("d/basketball-nine.csv", ["paper", "bandits", "d", "--quick"]),
             ("d/bowling-dr.upn", ["paper", "bandits", "d", "--quick"]),
             ("d/minitaur.csv", ["paper", "mso", "d", "--quick"]),
             *[("p", ["paper", name, "d", "--quick", "-o", "p"])

@@ -156,6 +156,67 @@ static void estimation_finds_the_truth_when_only_theta_differs(void **state)
     (void)state;
 }
 
+/* ---- The readings of the paper's prior ---- */
+
+static void a_reading_chooses_the_rows_and_their_noise(void **state)
+{
+    // One row is bell-shaped, one is constant, and one has a p between 0.01 and 0.1.
+    double settings[] = {0.1, 0.2, 0.3};
+    double returns[] = {4, 8, 8, 10, 10, 10, 12, 12, 16, 7, 7, 7, 7, 7,
+                        7, 7, 7, 7,  0,  0,  0,  0,  0,  0, 6, 6, 6};
+    const table t = {.rows = 3, .dims = 1, .worlds = 9, .settings = settings, .returns = returns};
+    const struct {
+        reading how;
+        int rows;
+        double point, mean, noise; // of the last row
+    } cases[] = {{{0.1, 0, 0, 1, 0}, 1, 0.1, 10, 11},
+                 {{0.1, 1, 0, 2, 0}, 2, 0.2, 7, 0},
+                 {{0.01, 0, 0, 3, 0.5}, 2, 0.3, 2, 9},
+                 {{0, 0, 1, 4, GPBO_UNKNOWN_NOISE}, 3, 0.3, 2, 3}};
+    for (int i = 0; i < 4; i++) {
+        gpbo_prior rows;
+        double *block = reading_make_prior(cases[i].how, &t, &rows);
+        int last = cases[i].rows - 1;
+        assert_int_equal(rows.rows, cases[i].rows);
+        assert_near(rows.points[last], cases[i].point, 0);
+        assert_near(rows.mean[last], cases[i].mean, 1e-12);
+        assert_near(rows.variance[last], cases[i].noise, 1e-12);
+        assert_near(rows.gap_variance, cases[i].how.epsilon, 0);
+        assert_near(rows.trial_variance, cases[i].how.trial_variance, 0);
+        free(block);
+    }
+    (void)state;
+}
+
+static double least_regret(const table *returns, const table *worlds)
+{
+    json_t *result = readings_try(returns, worlds, 1);
+    double regret = json_number_value(json_object_get(result, "regret"));
+    json_decref(result);
+    return regret;
+}
+
+static void a_held_out_world_is_no_part_of_its_prior(void **state)
+{
+    // The first world is flat, and so is passed over. The second has a peak that no other has.
+    enum {
+        ROWS = 40
+    };
+    double settings[ROWS], returns[ROWS][4];
+    for (int n = 0; n < ROWS; n++) {
+        settings[n] = n;
+        returns[n][0] = 0;
+        returns[n][1] = n == 7 ? 10000 : n == 6 || n == 8 ? 5000 : 0;
+        returns[n][2] = returns[n][3] = -abs(n - 30) / 10.0;
+    }
+    const table t = {
+        .rows = ROWS, .dims = 1, .worlds = 4, .settings = settings, .returns = returns[0]};
+    const table same_cells = t;
+    assert_near(least_regret(&same_cells, &t), 0, 1e-12);
+    assert_true(least_regret(&t, &t) > 0.1);
+    (void)state;
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -165,6 +226,8 @@ int main(void)
         cmocka_unit_test(each_baseline_adapts_to_either_world_within_its_budget),
         cmocka_unit_test(maml_learns_and_carries_on_from_its_checkpoint),
         cmocka_unit_test(estimation_finds_the_truth_when_only_theta_differs),
+        cmocka_unit_test(a_reading_chooses_the_rows_and_their_noise),
+        cmocka_unit_test(a_held_out_world_is_no_part_of_its_prior),
     };
 
     snprintf(path, sizeof path, "/tmp/simprior-baseline-%d", (int)getpid());

@@ -34,7 +34,7 @@ class Quick(ToolTest):
                     self.assertTrue(0.9 * allowed[0] <= used[0] <= allowed[0])
             self.assertEqual(record["worlds"]["steps"][0], [5 * 4, 10 * 4, 20 * 4])
             self.assertEqual(record["ceiling"]["steps"], [[25 * 4]] * 2)
-            self.assertEqual(len(row(first.stdout, name)), 7)
+            self.assertEqual(len(row(first.stdout, name)), 9)
         page = (self.folder / "study" / "figures.html").read_text("utf-8")
         self.assertEqual(page.count("<figure>"), 3 + 6 + 6)
         self.assertFalse(list(self.folder.rglob("*.checkpoint")))
@@ -78,11 +78,29 @@ class Shipped(ToolTest):
     def test_a_paired_interval(self):
         record = json.loads((TRAINED / "walker5.json").read_text())
         ours, plain = ([case[0] for case in record[method]["jump_start"][5:]]
-                       for method in ("worlds", "none"))
+                       for method in ("worlds", "no_prior"))
         leads = [a - b for a, b in zip(ours, plain)]
         interval = 2.04523 * statistics.stdev(leads) / 30 ** 0.5
         self.assertEqual(row(self.tables, "`worlds`", after="After 5 trials")[3],
                          f"{statistics.mean(leads):+.0f} ± {interval:.0f}")
+
+    def test_a_lead_over_all_the_settings(self):
+        shares = []
+        for name in SETTINGS:
+            record = json.loads((TRAINED / f"{name}.json").read_text())
+            ours, plain = ([case[0] for case in record[method]["jump_start"][5:]]
+                           for method in ("paper", "no_prior"))
+            shares.append([100 * (a - b) / statistics.mean(plain) for a, b in zip(ours, plain)])
+        by_world = [statistics.mean(world) for world in zip(*shares)]
+        interval = 2.04523 * statistics.stdev(by_world) / 30 ** 0.5
+        self.assertEqual(row(self.tables, "Policy Prior", after="After 5 trials")[6],
+                         f"{statistics.mean(by_world):+.1f} ± {interval:.1f}%")
+
+    def test_no_prior_is_policy_prior_less_its_rows(self):
+        for name in ("hopper5", "walker5"):
+            record = json.loads((TRAINED / f"{name}.json").read_text())
+            self.assertEqual(record["paper"]["kept"], 0)
+            self.assertEqual(record["no_prior"]["trials"], record["paper"]["trials"])
 
 
 class Newcomer(ToolTest):

@@ -46,7 +46,7 @@ class Tool(ToolTest):
         self.refused("prior", "a.upn", "-o", "a.csv", status=1, saying="no parameters to set")
 
     def test_the_prior_is_a_grid_at_low_fidelity(self):
-        with open(TRAINED / "basketball.csv", newline="") as file:
+        with open(TRAINED / "basketball-nine.csv", newline="") as file:
             rows = [list(map(float, row[:-1])) for row in list(csv.reader(file))[1:]]
         self.assertEqual([row[:2] for row in rows[:11:10]], [[0, 0], [0.111111, 0]])
         self.assertEqual((len(rows), len(rows[0])), (100, 2 + 9))
@@ -103,6 +103,20 @@ class Study(ToolTest):
         self.assertEqual(again.stderr.count("\n"), 1)
         self.refused("bandits", "study", status=1, saying="differs in its steps")
 
+        # The game's own name goes to the wider table. An older folder keeps the names that it has,
+        # and gains the stages that it lacks.
+        folder = self.folder / "study"
+        self.assertIn("world_4", (folder / "bowling.csv").read_text())
+        (folder / "bowling.csv").rename(folder / "bowling-wide.csv")
+        (folder / "bowling-nine.csv").rename(folder / "bowling.csv")
+        tables = {path: path.read_bytes() for path in folder.glob("*.csv")}
+        for stage in ("readings", "no_prior", "best_reading", "fresh_paper", "fresh_worlds"):
+            del record[stage]
+        del record["prior"]["ending"], record["wider_prior"]["ending"]
+        self.write("study/bowling.json", json.dumps(record))
+        self.assertEqual(self.run_tool(*study).stdout, first.stdout)
+        self.assertEqual({path: path.read_bytes() for path in folder.glob("*.csv")}, tables)
+
     def test_the_page_shows_what_the_records_hold(self):
         shutil.copytree(TRAINED, self.folder / "trained")
         tables = self.run_tool("bandits", "trained", timeout=60).stdout
@@ -119,3 +133,8 @@ class Study(ToolTest):
         interval = 2.26216 * statistics.stdev(means) / 10 ** 0.5
         self.assertEqual(re.search(r"less DR \| (.*?) \|", tables)[1],
                          f"{statistics.mean(means):+.3f} ± {interval:.3f}")
+
+        ours, theirs = ([case[0] for case in record[stage]["jump_start"]]
+                        for stage in ("fresh_worlds", "fresh_paper"))
+        self.assertEqual((len(ours), len(theirs)), (30, 30))
+        self.assertIn(f"a share of the first | {100 * sum(ours) / sum(theirs):.1f}% |", tables)

@@ -52,7 +52,7 @@ class Origin(TableTest):
 
     def test_each_shipped_table_is_its_policys(self):
         for table in TRAINED.rglob("*.csv"):
-            policy = table.with_name(table.stem.removesuffix("-wide") + ".upn")
+            policy = table.with_name(table.stem.removesuffix("-nine") + ".upn")
             self.run_tool("prior", policy, "--points", 1, "--worlds", 1, "-o", "t.csv")
             essentials = self.rows("t.csv")[0]["notes"].split(" [world_")[0]
             self.assertRegex(essentials, r"\[higher is better\] \[policy \w{16}\] \[trained on ")
