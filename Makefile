@@ -70,7 +70,7 @@ paper-mso: ## Paper 2's study of the Minitaur; DIR, STEPS and QUICK as above
 	@+$(AGAIN) tools
 	@$(BUILD)/paper mso $(DIR) $(if $(QUICK),--quick) $(STEPS:%=--steps %) -o $(BUILD)/mso.html
 
-paper-logged: ## What one logged trial gives with `fit`; DIR=new runs it afresh, in an hour of one core
+paper-logged: ## What one logged trial gives with `fit`; DIR=new runs it afresh, in two hours of one core
 	@.ci/install tools
 	@+$(AGAIN) tools
 	@$(BUILD)/paper logged $(DIR)/logged
