@@ -238,7 +238,6 @@ SECTIONS
   Common parts
     [base]        errors, memory and random numbers
     [activations] tanh, ReLU, ELU and swish
-    [activations]  tanh, ReLU, ELU and swish
     [mlp]         a plain network, forward and backward
     [adam]        Adam, and the limit on a gradient's length
     [frame]       the version and checksum around each file
@@ -2131,6 +2130,7 @@ typedef struct {
                  float *y); /* y[n] += w[n, k] x[k] */
     void (*tanh_forward)(int count, float *x);
     void (*tanh_backward)(int count, const float *y, float *dy);
+    void (*elu_forward)(int count, float *x);
     void (*adam)(int count, float *w, const float *g, float *m, float *v, upn__adam_step step);
 } upn__kernels;
 
@@ -2138,10 +2138,10 @@ static const upn__kernels *upn__kernels_for(upn_kernel kernel);
 
 /* ==== [activations] Tanh, ReLU, ELU and swish ================================================= */
 
-/* Only tanh has kernels of its own. The others are built on it, or on loops that go eight at a
-   time, which compilers vectorise. */
+/* Tanh and ELU are in [kernels]. The rest are loops that go eight at a time, which compilers
+   vectorise. */
 
-#define UPN__ACTIVATED 64 /* values that are activated together */
+#define UPN__ACTIVATED 64 /* values that swish takes together */
 
 /* ReLU, y = max(x, 0). */
 static void upn__relu(int count, float *x)
@@ -2165,17 +2165,7 @@ static void upn__relu_back(int count, const float *__restrict y, float *__restri
         dy[i] = y[i] > 0 ? dy[i] : 0;
 }
 
-/* ELU from t = tanh(x / 2), since exp(x) - 1 = 2 t / (1 - t). The count is a multiple of 8. */
-static void upn__elu(int count, const float *__restrict t, float *__restrict x)
-{
-    for (; count > 0; count -= 8, t += 8, x += 8)
-        for (int i = 0; i < 8; i++) {
-            float size = fabsf(t[i]), above = x[i] > 0 ? x[i] : 0;
-            x[i] = above + (t[i] - size) / (1 + size);
-        }
-}
-
-/* Its slope is 1 above 0, and exp(x) = y + 1 below. */
+/* ELU's slope is 1 above 0, and exp(x) = y + 1 below. */
 static void upn__elu_back(int count, const float *__restrict y, float *__restrict dy)
 {
     for (; count >= 8; count -= 8, y += 8, dy += 8)
@@ -2185,10 +2175,17 @@ static void upn__elu_back(int count, const float *__restrict y, float *__restric
         dy[i] *= 1 + (y[i] - fabsf(y[i])) / 2;
 }
 
-/* Swish, y = x s, where s = 1 / (1 + exp(-x)) = (1 + t) / 2. Its output does not tell its slope,
-   s + y (1 - s), so that takes t's place. Far below 0, x would only magnify the error in t. */
-static void upn__swish(int count, float *__restrict t, float *__restrict x)
+/* Swish, y = x s, where s = 1 / (1 + exp(-x)) = (1 + tanh(x / 2)) / 2. Its output does not tell its
+   slope, s + y (1 - s), so that is left in t. The count is a multiple of 8. */
+static void upn__swish_eights(const upn__kernels *kernels, int count, float *__restrict x,
+                              float *__restrict t)
 {
+    for (ptrdiff_t at = 0; at < count; at += 8)
+        for (int i = 0; i < 8; i++)
+            t[at + i] = x[at + i] / 2;
+    kernels->tanh_forward(count, t);
+
+    // far below 0, x would only magnify the error in the tanh
     for (; count > 0; count -= 8, t += 8, x += 8)
         for (int i = 0; i < 8; i++) {
             float s = (1 + t[i]) / 2;
@@ -2197,41 +2194,34 @@ static void upn__swish(int count, float *__restrict t, float *__restrict x)
         }
 }
 
-/* ELU or swish in place, on a multiple of 8 values. It leaves any swish's slopes in t. */
-static void upn__activate_by_tanh(const upn_mlp *net, int count, float *__restrict x,
-                                  float *__restrict t)
+/* Swish in place, on any count. It also writes slopes[count], unless that is NULL. */
+static void upn__swish(const upn__kernels *kernels, int count, float *values, float *slopes)
 {
-    for (ptrdiff_t at = 0; at < count; at += 8)
-        for (int i = 0; i < 8; i++)
-            t[at + i] = x[at + i] / 2;
-    upn__kernels_for(net->kernel)->tanh_forward(count, t);
-    if (net->activation == UPN_ELU)
-        upn__elu(count, t, x);
-    else
-        upn__swish(count, t, x);
-}
-
-/* Applies a net's activation in place. Swish also writes slopes[count], unless that is NULL. */
-static void upn__activate(const upn_mlp *net, int count, float *values, float *slopes)
-{
-    if (net->activation == UPN_TANH || net->activation == UPN_RELU) {
-        (net->activation == UPN_TANH ? upn__kernels_for(net->kernel)->tanh_forward
-                                     : upn__relu)(count, values);
-        return;
-    }
     for (int at = 0, taken; at < count; at += taken) {
         // whole eights are done where they lie, and the last few in a padded copy
         float t[UPN__ACTIVATED], last[8] = {0};
         taken = count - at < 8 ? count - at : UPN__MIN(UPN__ACTIVATED, (count - at) / 8 * 8);
         if (taken >= 8) {
-            upn__activate_by_tanh(net, taken, values + at, t);
+            upn__swish_eights(kernels, taken, values + at, t);
         } else {
             memcpy(last, values + at, taken * sizeof *last); // NOLINT: a tape is never NULL
-            upn__activate_by_tanh(net, 8, last, t);
+            upn__swish_eights(kernels, 8, last, t);
             memcpy(values + at, last, taken * sizeof *last);
         }
-        if (slopes && net->activation == UPN_SWISH)
+        if (slopes)
             memcpy(slopes + at, t, taken * sizeof *t);
+    }
+}
+
+/* Applies a net's activation in place. Only swish uses `slopes`. */
+static void upn__activate(const upn_mlp *net, int count, float *values, float *slopes)
+{
+    const upn__kernels *kernels = upn__kernels_for(net->kernel);
+    switch (net->activation) {
+    case UPN_TANH: kernels->tanh_forward(count, values); break;
+    case UPN_RELU: upn__relu(count, values); break;
+    case UPN_ELU: kernels->elu_forward(count, values); break;
+    case UPN_SWISH: upn__swish(kernels, count, values, slopes);
     }
 }
 
@@ -3991,6 +3981,7 @@ typedef struct upn__machinery {
     char *privileged;    /* [envs, privileged_bytes]: what the slots point into */
     char *summaries;     /* [envs, summary_bytes], read through upn__summary_at */
     double worst_reward; /* of its sound steps; at most 0 */
+    double *own_scales;  /* [critic_inputs]: 1 over each one's standard deviation */
 
     // one minibatch
     const int *picks;
@@ -4268,6 +4259,7 @@ static uint64_t upn__lay_out(upn_ppo *ppo, void *memory)
     m->summaries = UPN__TAKE(&arena, char, envs * m->summary_bytes);
     m->privileged = UPN__TAKE(&arena, char, envs * m->privileged_bytes);
     m->replayed_alike = UPN__TAKE(&arena, int32_t, envs);
+    m->own_scales = UPN__TAKE(&arena, double, ppo->config.critic_inputs);
 
     // for the batch, and its gradient
     ppo->samples = UPN__TAKE(&arena, float, batch * ppo->sample_floats);
@@ -4407,6 +4399,14 @@ static void upn__standardise_state(const upn_ppo *ppo, const upn__slot *slot, fl
     upn__make_input(&ppo->machinery->policy_parts, slot->obs, slot->told, state);
 }
 
+/* Works out the scales of the critic's own inputs, which stay the same for a whole rollout. */
+static void upn__scale_privileged(upn_ppo *ppo)
+{
+    const upn__machinery *m = ppo->machinery;
+    for (int i = 0; i < ppo->config.critic_inputs; i++)
+        m->own_scales[i] = 1 / sqrt(m->obs_variance[ppo->env.obs_dim + i] + 1e-8);
+}
+
 /* The critic's own input i, in standard deviations from its mean. What is not finite gives 0. */
 static float upn__standardise_privileged(const upn_ppo *ppo, const upn__slot *slot, int i)
 {
@@ -4414,7 +4414,7 @@ static float upn__standardise_privileged(const upn_ppo *ppo, const upn__slot *sl
     int at = ppo->env.obs_dim + i;
     if (!upn__all_finite(slot->privileged + i, 1))
         return 0;
-    double deviations = (slot->privileged[i] - m->obs_mean[at]) / sqrt(m->obs_variance[at] + 1e-8);
+    double deviations = (slot->privileged[i] - m->obs_mean[at]) * m->own_scales[i];
     return (float)UPN__MAX(UPN__MIN(deviations, UPN_INPUT_LIMIT), -UPN_INPUT_LIMIT);
 }
 
@@ -4579,6 +4579,7 @@ static void upn__collect(upn_ppo *ppo)
     const upn_workers *workers = &ppo->config.workers;
     int envs = ppo->config.envs;
     size_t horizon = (size_t)ppo->config.horizon;
+    upn__scale_privileged(ppo);
     upn__run(ppo->pool, upn__rollout_job, ppo, envs);
 
     // every process gets all of it
@@ -8525,17 +8526,31 @@ static void upn__gemv_portable(int n, int k, const float *w, ptrdiff_t w_row, co
     }
 }
 
-/* tanh in place, with both polynomials by Horner's rule. */
+/* That tanh, with both polynomials by Horner's rule. */
+UPN__INLINE float upn__tanh_portable(float value)
+{
+    float x = upn__clamp(value, UPN__TANH_LIMIT), p = upn__tanh_p[0], q = upn__tanh_q[0];
+    UPN__UNROLL
+    for (int power = 1; power < 5; power++) {
+        p = p * (x * x) + upn__tanh_p[power];
+        q = q * (x * x) + upn__tanh_q[power];
+    }
+    return x * p / q;
+}
+
+/* tanh in place. */
 static void upn__tanh_forward_portable(int count, float *values)
 {
+    for (int i = 0; i < count; i++)
+        values[i] = upn__tanh_portable(values[i]);
+}
+
+/* ELU in place: x above 0, and below it exp(x) - 1 = 2 t / (1 - t), where t = tanh(x / 2). */
+static void upn__elu_forward_portable(int count, float *values)
+{
     for (int i = 0; i < count; i++) {
-        float x = upn__clamp(values[i], UPN__TANH_LIMIT), p = upn__tanh_p[0], q = upn__tanh_q[0];
-        UPN__UNROLL
-        for (int power = 1; power < 5; power++) {
-            p = p * (x * x) + upn__tanh_p[power];
-            q = q * (x * x) + upn__tanh_q[power];
-        }
-        values[i] = x * p / q;
+        float x = values[i], t = upn__tanh_portable((x > 0 ? 0 : x) / 2);
+        values[i] = (x > 0 ? x : 0) + (t + t) / (1 - t);
     }
 }
 
@@ -8566,6 +8581,7 @@ static const upn__kernels upn__portable = {
     upn__gemv_portable,
     upn__tanh_forward_portable,
     upn__tanh_backward_portable,
+    upn__elu_forward_portable,
     upn__adam_portable,
 };
 
@@ -8672,15 +8688,19 @@ UPN__AVX2 UPN__INLINE void upn__transpose_avx2(const float *from, ptrdiff_t col,
     _mm256_storeu_ps(to + 3 * to_row, _mm256_shuffle_ps(high01, high23, 0xee));
 }
 
-/* Copies whole vectors where B lies by rows, and transposes where it lies by columns. */
+/* Copies vectors where B lies by rows, the last under a mask, and transposes where it lies by columns. */
 UPN__AVX2 static void upn__pack_avx2(upn_matrix from, int k, int n, float *to, int to_row)
 {
-    int done = 0;
-    if (n % 8 == 0 && from.col == 1)
-        for (; done < k; done++)
-            for (int j = 0; j < n; j += 8)
-                _mm256_storeu_ps(to + done * to_row + j,
-                                 _mm256_loadu_ps(from.data + done * from.row + j));
+    int done = 0, whole = n / 8 * 8;
+    const __m256i lanes = upn__lanes_avx2(n - whole);
+    if (from.col == 1)
+        for (; done < k; done++) {
+            const float *row = from.data + done * from.row;
+            for (int j = 0; j < whole; j += 8)
+                _mm256_storeu_ps(to + done * to_row + j, _mm256_loadu_ps(row + j));
+            if (whole < n)
+                _mm256_storeu_ps(to + done * to_row + whole, _mm256_maskload_ps(row + whole, lanes));
+        }
     else if (n % 8 == 0 && from.row == 1)
         for (; done + 4 <= k; done += 4)
             for (int j = 0; j < n; j += 8)
@@ -8740,24 +8760,43 @@ UPN__AVX2 static void upn__gemv_avx2(int n, int k, const float *w, ptrdiff_t w_r
             _mm_cvtss_f32(_mm256_castps256_ps128(upn__dots_avx2(1, k, w + j * w_row, w_row, x)));
 }
 
+/* The tanh of each lane. */
+UPN__AVX2 UPN__INLINE __m256 upn__tanh_avx2(__m256 x)
+{
+    x = _mm256_min_ps(x, _mm256_set1_ps(UPN__TANH_LIMIT));
+    x = _mm256_max_ps(x, _mm256_set1_ps(-UPN__TANH_LIMIT));
+    __m256 xx = _mm256_mul_ps(x, x);
+    __m256 p = _mm256_set1_ps(upn__tanh_p[0]), q = _mm256_set1_ps(upn__tanh_q[0]);
+    UPN__UNROLL
+    for (int power = 1; power < 5; power++) {
+        p = _mm256_fmadd_ps(p, xx, _mm256_set1_ps(upn__tanh_p[power]));
+        q = _mm256_fmadd_ps(q, xx, _mm256_set1_ps(upn__tanh_q[power]));
+    }
+    return _mm256_div_ps(_mm256_mul_ps(x, p), q);
+}
+
 /* Eight values at a time. Here and below, the portable code does the last few. */
 UPN__AVX2 static void upn__tanh_forward_avx2(int count, float *values)
 {
     int i = 0;
-    for (; i + 8 <= count; i += 8) {
-        __m256 x = _mm256_min_ps(_mm256_loadu_ps(values + i), _mm256_set1_ps(UPN__TANH_LIMIT));
-        x = _mm256_max_ps(x, _mm256_set1_ps(-UPN__TANH_LIMIT));
-        __m256 xx = _mm256_mul_ps(x, x);
-        __m256 p = _mm256_set1_ps(upn__tanh_p[0]), q = _mm256_set1_ps(upn__tanh_q[0]);
-        UPN__UNROLL
-        for (int power = 1; power < 5; power++) {
-            p = _mm256_fmadd_ps(p, xx, _mm256_set1_ps(upn__tanh_p[power]));
-            q = _mm256_fmadd_ps(q, xx, _mm256_set1_ps(upn__tanh_q[power]));
-        }
-        _mm256_storeu_ps(values + i, _mm256_div_ps(_mm256_mul_ps(x, p), q));
-    }
+    for (; i + 8 <= count; i += 8)
+        _mm256_storeu_ps(values + i, upn__tanh_avx2(_mm256_loadu_ps(values + i)));
     _mm256_zeroupper();
     upn__tanh_forward_portable(count - i, values + i);
+}
+
+/* ELU, as the sum of its parts above and below 0. */
+UPN__AVX2 static void upn__elu_forward_avx2(int count, float *values)
+{
+    int i = 0;
+    for (; i + 8 <= count; i += 8) {
+        __m256 x = _mm256_loadu_ps(values + i), zero = _mm256_setzero_ps();
+        __m256 t = upn__tanh_avx2(_mm256_mul_ps(_mm256_min_ps(x, zero), _mm256_set1_ps(0.5f)));
+        __m256 below = _mm256_div_ps(_mm256_add_ps(t, t), _mm256_sub_ps(_mm256_set1_ps(1), t));
+        _mm256_storeu_ps(values + i, _mm256_add_ps(_mm256_max_ps(zero, x), below));
+    }
+    _mm256_zeroupper();
+    upn__elu_forward_portable(count - i, values + i);
 }
 
 /* dy *= 1 - y^2. */
@@ -8805,6 +8844,7 @@ static const upn__kernels upn__avx2 = {
     upn__gemv_avx2,
     upn__tanh_forward_avx2,
     upn__tanh_backward_avx2,
+    upn__elu_forward_avx2,
     upn__adam_avx2,
 };
 
@@ -8863,25 +8903,46 @@ UPN__AVX512 static void upn__panel_avx512(const upn_product *p)
     }
 }
 
-/* Sixteen values at a time, and AVX2 does the rest. */
+/* The lesser and the greater of each lane. They are masked, since g++ 12 warns about its own
+   unmasked forms. */
+#define UPN__MIN_AVX512(a, b) _mm512_maskz_min_ps(0xffff, a, b)
+#define UPN__MAX_AVX512(a, b) _mm512_maskz_max_ps(0xffff, a, b)
+
+/* The tanh of each lane. */
+UPN__AVX512 UPN__INLINE __m512 upn__tanh_avx512(__m512 x)
+{
+    x = UPN__MIN_AVX512(x, _mm512_set1_ps(UPN__TANH_LIMIT));
+    x = UPN__MAX_AVX512(x, _mm512_set1_ps(-UPN__TANH_LIMIT));
+    __m512 xx = _mm512_mul_ps(x, x);
+    __m512 p = _mm512_set1_ps(upn__tanh_p[0]), q = _mm512_set1_ps(upn__tanh_q[0]);
+    UPN__UNROLL
+    for (int power = 1; power < 5; power++) {
+        p = _mm512_fmadd_ps(p, xx, _mm512_set1_ps(upn__tanh_p[power]));
+        q = _mm512_fmadd_ps(q, xx, _mm512_set1_ps(upn__tanh_q[power]));
+    }
+    return _mm512_div_ps(_mm512_mul_ps(x, p), q);
+}
+
+/* Sixteen values at a time. Here and below, AVX2 does the rest. */
 UPN__AVX512 static void upn__tanh_forward_avx512(int count, float *values)
 {
     int i = 0;
-    for (; i + 16 <= count; i += 16) {
-        // the masked forms of min and max, since g++ 12 warns about its own unmasked ones
-        __m512 x = _mm512_loadu_ps(values + i);
-        x = _mm512_maskz_min_ps(0xffff, x, _mm512_set1_ps(UPN__TANH_LIMIT));
-        x = _mm512_maskz_max_ps(0xffff, x, _mm512_set1_ps(-UPN__TANH_LIMIT));
-        __m512 xx = _mm512_mul_ps(x, x);
-        __m512 p = _mm512_set1_ps(upn__tanh_p[0]), q = _mm512_set1_ps(upn__tanh_q[0]);
-        UPN__UNROLL
-        for (int power = 1; power < 5; power++) {
-            p = _mm512_fmadd_ps(p, xx, _mm512_set1_ps(upn__tanh_p[power]));
-            q = _mm512_fmadd_ps(q, xx, _mm512_set1_ps(upn__tanh_q[power]));
-        }
-        _mm512_storeu_ps(values + i, _mm512_div_ps(_mm512_mul_ps(x, p), q));
-    }
+    for (; i + 16 <= count; i += 16)
+        _mm512_storeu_ps(values + i, upn__tanh_avx512(_mm512_loadu_ps(values + i)));
     upn__tanh_forward_avx2(count - i, values + i);
+}
+
+/* ELU, as the sum of its parts above and below 0. */
+UPN__AVX512 static void upn__elu_forward_avx512(int count, float *values)
+{
+    int i = 0;
+    for (; i + 16 <= count; i += 16) {
+        __m512 x = _mm512_loadu_ps(values + i), zero = _mm512_setzero_ps();
+        __m512 t = upn__tanh_avx512(_mm512_mul_ps(UPN__MIN_AVX512(x, zero), _mm512_set1_ps(0.5f)));
+        __m512 below = _mm512_div_ps(_mm512_add_ps(t, t), _mm512_sub_ps(_mm512_set1_ps(1), t));
+        _mm512_storeu_ps(values + i, _mm512_add_ps(UPN__MAX_AVX512(zero, x), below));
+    }
+    upn__elu_forward_avx2(count - i, values + i);
 }
 
 /* The other loops wait on memory, so wider vectors would not help them. */
@@ -8893,6 +8954,7 @@ static const upn__kernels upn__avx512 = {
     upn__gemv_avx2,
     upn__tanh_forward_avx512,
     upn__tanh_backward_avx2,
+    upn__elu_forward_avx512,
     upn__adam_avx2,
 };
 
@@ -8968,23 +9030,41 @@ static void upn__gemv_neon(int n, int k, const float *w, ptrdiff_t w_row, const 
     }
 }
 
+/* The tanh of each lane. */
+UPN__INLINE float32x4_t upn__tanh_neon(float32x4_t x)
+{
+    x = vminq_f32(x, vdupq_n_f32(UPN__TANH_LIMIT));
+    x = vmaxq_f32(x, vdupq_n_f32(-UPN__TANH_LIMIT));
+    float32x4_t xx = vmulq_f32(x, x);
+    float32x4_t p = vdupq_n_f32(upn__tanh_p[0]), q = vdupq_n_f32(upn__tanh_q[0]);
+    UPN__UNROLL
+    for (int power = 1; power < 5; power++) {
+        p = vfmaq_f32(vdupq_n_f32(upn__tanh_p[power]), p, xx);
+        q = vfmaq_f32(vdupq_n_f32(upn__tanh_q[power]), q, xx);
+    }
+    return vdivq_f32(vmulq_f32(x, p), q);
+}
+
 /* Four values at a time. Here and below, the portable code does the last few. */
 static void upn__tanh_forward_neon(int count, float *values)
 {
     int i = 0;
-    for (; i + 4 <= count; i += 4) {
-        float32x4_t x = vminq_f32(vld1q_f32(values + i), vdupq_n_f32(UPN__TANH_LIMIT));
-        x = vmaxq_f32(x, vdupq_n_f32(-UPN__TANH_LIMIT));
-        float32x4_t xx = vmulq_f32(x, x);
-        float32x4_t p = vdupq_n_f32(upn__tanh_p[0]), q = vdupq_n_f32(upn__tanh_q[0]);
-        UPN__UNROLL
-        for (int power = 1; power < 5; power++) {
-            p = vfmaq_f32(vdupq_n_f32(upn__tanh_p[power]), p, xx);
-            q = vfmaq_f32(vdupq_n_f32(upn__tanh_q[power]), q, xx);
-        }
-        vst1q_f32(values + i, vdivq_f32(vmulq_f32(x, p), q));
-    }
+    for (; i + 4 <= count; i += 4)
+        vst1q_f32(values + i, upn__tanh_neon(vld1q_f32(values + i)));
     upn__tanh_forward_portable(count - i, values + i);
+}
+
+/* ELU, as the sum of its parts above and below 0. */
+static void upn__elu_forward_neon(int count, float *values)
+{
+    int i = 0;
+    for (; i + 4 <= count; i += 4) {
+        float32x4_t x = vld1q_f32(values + i), zero = vdupq_n_f32(0);
+        float32x4_t t = upn__tanh_neon(vmulq_f32(vminq_f32(x, zero), vdupq_n_f32(0.5f)));
+        float32x4_t below = vdivq_f32(vaddq_f32(t, t), vsubq_f32(vdupq_n_f32(1), t));
+        vst1q_f32(values + i, vaddq_f32(vmaxq_f32(zero, x), below));
+    }
+    upn__elu_forward_portable(count - i, values + i);
 }
 
 /* dy *= 1 - y^2. */
@@ -9028,6 +9108,7 @@ static const upn__kernels upn__neon = {
     upn__gemv_neon,
     upn__tanh_forward_neon,
     upn__tanh_backward_neon,
+    upn__elu_forward_neon,
     upn__adam_neon,
 };
 
