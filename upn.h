@@ -97,10 +97,10 @@ COARSE MODELS
 
     Most of training's time is the simulator's, and a cheaper one teaches nearly as much. Given
     `coarse_levels`, training starts on the cheapest. Three times it plays the policy there and on
-    the true model, and while the returns disagree it goes a level finer. The last tenth of the
-    steps are on the true model, and the recent return is then of those alone. A run of under five
-    whole episodes to each environment is all on the true model. With envs.h, one line gives this,
-    the `forfeit` and the critic's inputs:
+    the true model, and while the returns disagree it goes a level finer. The last twentieth of
+    the steps are on the true model, and the recent return is then of those alone. A run of under
+    five whole episodes to each environment is all on the true model. With envs.h, one line gives
+    this, the `forfeit` and the critic's inputs:
 
         ENVS_AID_TRAINING(&config, task);
 
@@ -4970,13 +4970,13 @@ static int upn__has_failed(const upn_ppo *ppo)
 static const int upn__check_points[] = {UPN_CURVE_POINTS / 10, UPN_CURVE_POINTS * 3 / 10,
                                         UPN_CURVE_POINTS * 6 / 10};
 
-/* The point of the curve from which training is on the true model. That leaves a tenth of the
+/* The point of the curve from which training is on the true model. That leaves a twentieth of the
    budget, and time for each environment to finish an episode. In a short run it is 0, since the
    checks would cost more than is saved. */
 static int upn__exact_point(const upn_ppo *ppo)
 {
     double round = (double)ppo->config.envs * (ppo->env.max_steps + ppo->config.horizon);
-    double share = UPN__MAX(round / (double)upn__budget(ppo), 0.1);
+    double share = UPN__MAX(round / (double)upn__budget(ppo), 0.05);
     return share > 0.2 ? 0 : (int)((1 - share) * UPN_CURVE_POINTS + 1e-9);
 }
 
@@ -5053,7 +5053,12 @@ static int upn__returns_agree(const upn_ppo *ppo, const upn_result *played, int 
     double matters =
         UPN__MAX(UPN__MIN(fabs(gained), fabs(mean)) / (gap > 0 ? 20 : 10), sqrt(variance) / 4);
 
-    // and it must pass that by two standard errors
+    // At the first check a policy may have gained nothing yet, and end every episode alike. Then any
+    // gap would matter, so a fiftieth of the return is left for the later checks to judge.
+    if (ppo->machinery->coarse->checks == 0)
+        matters = UPN__MAX(matters, fabs(mean) / 50);
+
+    // and the gap must pass that by two standard errors
     return fabs(gap) <= matters + 2 * sqrt(gap_variance / count);
 }
 
@@ -8699,7 +8704,8 @@ UPN__AVX2 static void upn__pack_avx2(upn_matrix from, int k, int n, float *to, i
             for (int j = 0; j < whole; j += 8)
                 _mm256_storeu_ps(to + done * to_row + j, _mm256_loadu_ps(row + j));
             if (whole < n)
-                _mm256_storeu_ps(to + done * to_row + whole, _mm256_maskload_ps(row + whole, lanes));
+                _mm256_storeu_ps(to + done * to_row + whole,
+                                 _mm256_maskload_ps(row + whole, lanes));
         }
     else if (n % 8 == 0 && from.row == 1)
         for (; done + 4 <= k; done += 4)

@@ -65,10 +65,17 @@ train_words train_describe_level(const envs_task *simulator, int level)
                  1000 * own.timestep);
     if (strcmp(coarse.integrator, own.integrator) != 0)
         snprintf(integrator, sizeof integrator, "%s for %s, ", coarse.integrator, own.integrator);
+
+    // Each part ends in a comma, and the last comma is cut off.
     train_words words = {""};
     if (level > 0)
-        snprintf(words.text, sizeof words.text, "%.48s%.48s%sa lighter solver", step, integrator,
-                 coarse.plain_contacts ? "plain contacts, " : "");
+        snprintf(words.text, sizeof words.text, "%.48s%.48s%s%s%s", step, integrator,
+                 coarse.plain_contacts ? "plain contacts, " : "",
+                 coarse.plain_friction ? "plain friction, " : "",
+                 coarse.light_solver ? "a lighter solver, " : "");
+    char *comma = strrchr(words.text, ',');
+    if (comma)
+        *comma = '\0';
     return words;
 }
 
