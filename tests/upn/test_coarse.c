@@ -88,7 +88,7 @@ static float action_of(const upn_ppo *ppo)
     return action;
 }
 
-static void a_faithful_level_takes_nine_tenths_of_the_steps(void **state)
+static void a_faithful_level_takes_all_but_a_twentieth_of_the_steps(void **state)
 {
     (void)state;
     dial_rules rules = {{-0.5f, -0.5f, -0.5f, -0.5f}, .counts = 1};
@@ -97,14 +97,32 @@ static void a_faithful_level_takes_nine_tenths_of_the_steps(void **state)
     upn_stats stats = upn_ppo_stats(ppo);
     assert_int_equal(stats.level, 0);
     assert_int_equal(stats.trusted_level, 3);
-    assert_int_equal(stats.coarse_steps, 90 * 256);
+    assert_int_equal(stats.coarse_steps, 95 * 256);
     assert_int_equal(stats.diverged, 0);
 
     // Each of the three checks plays 8 episodes on both.
-    assert_int_equal(rules.steps[3], 90 * 256 + 3 * 8 * 20);
-    assert_int_equal(rules.steps[0], 10 * 256 + 3 * 8 * 20);
+    assert_int_equal(rules.steps[3], 95 * 256 + 3 * 8 * 20);
+    assert_int_equal(rules.steps[0], 5 * 256 + 3 * 8 * 20);
     assert_near(action_of(ppo), -0.5, 0.1);
     upn_ppo_destroy(ppo);
+}
+
+/* The policy stays as it began, so it has gained nothing and ends every episode alike. */
+static void a_slight_gap_is_not_held_against_a_policy_that_has_yet_to_learn(void **state)
+{
+    (void)state;
+    const struct {
+        float mark;
+        int iterations, trusted;
+    } cases[] = {{0.005f, 11, 3}, {0.05f, 11, 0}, {0.005f, 31, 0}};
+    upn_ppo_config config = small_config();
+    config.learning_rate = 1e-9, config.initial_log_std = -10;
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        dial_rules rules = {{-0.5f, -0.5f, -0.5f, -0.5f}, .mark = cases[i].mark};
+        upn_ppo *ppo = trained(&config, &rules, cases[i].iterations);
+        assert_int_equal(upn_ppo_stats(ppo).trusted_level, cases[i].trusted);
+        upn_ppo_destroy(ppo);
+    }
 }
 
 static void a_level_that_can_be_exploited_is_left_at_the_first_check(void **state)
@@ -133,7 +151,7 @@ static void the_last_return_is_of_the_true_model_alone(void **state)
     (void)state;
     dial_rules rules = {{-0.5f, -0.5f, -0.5f, -0.5f}, .mark = 0};
     upn_ppo_config config = small_config();
-    upn_ppo *ppo = trained(&config, &rules, 90);
+    upn_ppo *ppo = trained(&config, &rules, 95);
     rules.mark = 100;
     while (upn_ppo_iterate(ppo))
         continue;
@@ -177,7 +195,7 @@ static upn_ppo *resumed(const upn_ppo_config *first, const upn_ppo_config *then,
 static void threads_and_interruptions_change_no_byte(void **state)
 {
     (void)state;
-    static const int stops[] = {0, 3, 10, 11, 90, 93};
+    static const int stops[] = {0, 3, 10, 11, 95, 97};
     dial_rules rules = {{-0.5f, -0.5f, 0.5f, 0.5f}, .mark = 0};
     for (int kind = UPN_LATENT_NONE; kind <= UPN_LATENT_PROJECTED; kind++) {
         upn_ppo_config config = small_config();
@@ -217,7 +235,8 @@ static void a_run_that_began_without_coarse_models_ends_without(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_faithful_level_takes_nine_tenths_of_the_steps),
+        cmocka_unit_test(a_faithful_level_takes_all_but_a_twentieth_of_the_steps),
+        cmocka_unit_test(a_slight_gap_is_not_held_against_a_policy_that_has_yet_to_learn),
         cmocka_unit_test(a_level_that_can_be_exploited_is_left_at_the_first_check),
         cmocka_unit_test(the_last_return_is_of_the_true_model_alone),
         cmocka_unit_test(a_short_run_is_all_on_the_true_model),

@@ -119,6 +119,27 @@ static void tanh_and_its_slope_match_libm(void **state)
     (void)state;
 }
 
+static void elu_matches_libm(void **state)
+{
+    enum {
+        COUNT = 2013
+    };
+    static float x[COUNT], tape[2 * COUNT];
+    for (int i = 0; i < COUNT; i++)
+        x[i] = i < 2 ? (i ? 1e30f : -1e30f) : (float)(i % 2 ? i : -i) / 90;
+    FOR_EACH_KERNEL (kernel) {
+        // through a net that is one ELU
+        const float weights[] = {1, 0, 1, 0};
+        upn_mlp net = {kernel, 2, {1, 1, 1}, UPN_ELU};
+        const float *y = upn_mlp_forward(&net, weights, (upn_matrix){x, 1, 1}, COUNT, tape);
+        for (int i = 0; i < COUNT; i++) {
+            double want = x[i] > 0 ? x[i] : expm1((double)x[i]);
+            assert_near(y[i], want, x[i] > 0 ? 0 : -6e-7 * want);
+        }
+    }
+    (void)state;
+}
+
 static void adam_follows_its_definition(void **state)
 {
     enum {
@@ -166,6 +187,7 @@ int main(void)
         cmocka_unit_test(products_of_every_small_shape),
         cmocka_unit_test(products_that_span_several_blocks),
         cmocka_unit_test(tanh_and_its_slope_match_libm),
+        cmocka_unit_test(elu_matches_libm),
         cmocka_unit_test(adam_follows_its_definition),
         cmocka_unit_test(the_best_kernel_is_the_widest_there_is),
     };
