@@ -10047,6 +10047,22 @@ static int envs__try_level(envs_task *task, envs__ladder *ladder, int shortcut, 
     return level->error <= ENVS__LADDER_ERROR;
 }
 
+// The longest step, in seconds, that is worth trying. Random actions barely load a robot, so they
+// miss what a gait meets: contacts that a step of over 20 ms has made soft, or a closed chain that
+// has come loose. Training there ends in a poorer policy, however long it goes on.
+static double envs__longest_step(const mjModel *model)
+{
+    double longest = model->npair > 0 ? 0.02 : ENVS_UNBOUNDED;
+    for (int geom = 0; geom < model->ngeom; geom++)
+        longest = model->geom_contype[geom] ? 0.02 : longest;
+    for (int i = 0; i < model->neq; i++) {
+        const mjtNum *solref = model->eq_solref + mjNREF * i;
+        if (model->eq_type[i] == mjEQ_CONNECT)
+            longest = fmin(longest, solref[0] > 0 ? solref[0] / 2 : 1 / sqrt(mjMINVAL - solref[0]));
+    }
+    return longest;
+}
+
 // Tries each change that can save time on this model. One that fails is passed over.
 static void envs__climb(envs_task *task, envs__ladder *ladder)
 {
@@ -10062,7 +10078,8 @@ static void envs__climb(envs_task *task, envs__ladder *ladder)
     // may count on their length.
     static const int skips[] = {64, 32, 16, 12, 8, 6, 4, 3, 2, 1};
     int is_hooked = task->config.callbacks.substep || mjcb_control;
-    for (int i = 0; !is_hooked && i < ENVS__COUNT(skips); i++)
+    double fewest = envs_step_seconds(task) / envs__longest_step(task->nominal) - 1e-6;
+    for (int i = 0; !is_hooked && i < ENVS__COUNT(skips) && skips[i] >= fewest; i++)
         if (skips[i] <= 0.75 * frame_skip && !envs__try_level(task, ladder, 0, skips[i]))
             break;
 

@@ -237,7 +237,7 @@ SECTIONS
 
   Common parts
     [base]        errors, memory and random numbers
-    [activations] tanh, ReLU, ELU and swish
+    [activations]  tanh, ReLU, ELU and swish
     [mlp]         a plain network, forward and backward
     [adam]        Adam, and the limit on a gradient's length
     [frame]       the version and checksum around each file

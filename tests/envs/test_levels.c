@@ -206,14 +206,20 @@ static void a_level_leaves_no_trace(void **state)
     rig_close(&r);
 }
 
-static void each_built_in_robot_gets_a_longer_step(void **state)
+static void a_longer_step_keeps_contacts_firm_and_chains_closed(void **state)
 {
+    // Cheetah's actions last 50 ms. The Minitaur's knees are springs of 200 rad/s.
     (void)state;
-    for (int i = 0; envs_robot_name(i); i++) {
-        const envs_robot_info *robot = envs_find_robot(envs_robot_name(i));
+    const char *const robots[] = {"hopper", "walker", "cheetah", "minitaur"};
+    const double steps[] = {0.008, 0.008, 0.05 / 3, 0.005};
+    for (int i = 0; i < 4; i++) {
         envs_config config;
-        assert_int_equal(envs_robot(robot->name, robot->default_latents, &config, NULL), ENVS_OK);
-        assert_true(2 * coarsest(&config).frame_skip <= config.frame_skip);
+        assert_int_equal(
+            envs_robot(robots[i], envs_find_robot(robots[i])->default_latents, &config, NULL),
+            ENVS_OK);
+        envs_level level = coarsest(&config);
+        assert_near(level.timestep, steps[i], 1e-12);
+        assert_true(level.light_solver);
     }
 }
 
@@ -227,7 +233,7 @@ int main(void)
         cmocka_unit_test(delays_and_lags_keep_their_seconds),
         cmocka_unit_test(a_ball_never_bounces_higher_than_it_fell),
         cmocka_unit_test(a_level_leaves_no_trace),
-        cmocka_unit_test(each_built_in_robot_gets_a_longer_step),
+        cmocka_unit_test(a_longer_step_keeps_contacts_firm_and_chains_closed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
