@@ -32,4 +32,5 @@ $(BUILD)/tests/bench/bare: $(STAGES)
 # An earlier commit's tool, on the same MuJoCo.
 $(BUILD)/baselines/%/build/upn: | $(BUILD)/flags
 	@mkdir -p $(BUILD)/baselines/$* && git archive $* | tar -x -C $(BUILD)/baselines/$*
-	@$(MAKE) --no-print-directory -C $(BUILD)/baselines/$* BUILD=build MUJOCO_DIR=$(abspath $(MUJOCO)) build/upn
+	@$(MAKE) --no-print-directory -C $(BUILD)/baselines/$* BUILD=build MUJOCO_DIR=$(abspath $(MUJOCO)) \
+		LDFLAGS="$(LDFLAGS) -Wl,-rpath,$$(cat $(MUJOCO)/folder)" build/upn
