@@ -33,7 +33,7 @@ STAGES  := $(BUILD)/libpipeline.a
 objects  = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)/*.c))
 macro    = -D$(shell echo $(1) | tr a-z A-Z)_IMPLEMENTATION
 
-.PHONY: all tools mujoco demo paper-locomotion paper-bandits paper-mso paper-logged clean help FORCE
+.PHONY: all tools mujoco demo paper-locomotion paper-bandits paper-mso paper-falls paper-logged clean help FORCE
 .DELETE_ON_ERROR:
 
 all: ## Build build/upn, build/gpbo and build/paper
@@ -52,25 +52,33 @@ demo: ## From nothing to a report on Hopper
 	@$(RM) -r $(BUILD)/demo
 	$(BUILD)/upn run --env hopper --points 100 --worlds 50 -o $(BUILD)/demo
 
-# examples/trained holds the finished study. Any other size gets a folder of its own.
-DIR = $(if $(QUICK)$(STEPS),$(BUILD)/study$(if $(QUICK),-quick)$(STEPS:%=-%),examples/trained)
+# The finished studies are in RECORDS, and their policies in examples/trained. Any other size gets a
+# folder of its own.
+RECORDS := examples/paper/records
+DIR      = $(if $(QUICK)$(STEPS),$(BUILD)/study$(if $(QUICK),-quick)$(STEPS:%=-%),$(RECORDS))
+PLACES   = $(DIR) $(if $(filter $(RECORDS),$(DIR:%/=%)),--policies examples/trained)
 
 paper-locomotion: ## Paper 1's study; DIR=new runs it afresh, STEPS=2e8 in full, QUICK=1 in seconds
 	@.ci/install tools
 	@+$(AGAIN) tools
-	@$(BUILD)/paper locomotion $(DIR) $(if $(QUICK),--quick) $(STEPS:%=--steps %) -o $(BUILD)/locomotion.html
+	@$(BUILD)/paper locomotion $(PLACES) $(if $(QUICK),--quick) $(STEPS:%=--steps %) -o $(BUILD)/locomotion.html
 
 paper-bandits: ## Its study of Bowling and Basketball; DIR, STEPS and QUICK as above
 	@.ci/install tools
 	@+$(AGAIN) tools
-	@$(BUILD)/paper bandits $(DIR) $(if $(QUICK),--quick) $(STEPS:%=--steps %) -o $(BUILD)/bandits.html
+	@$(BUILD)/paper bandits $(PLACES) $(if $(QUICK),--quick) $(STEPS:%=--steps %) -o $(BUILD)/bandits.html
 
 paper-mso: ## Paper 2's study of the Minitaur; DIR, STEPS and QUICK as above
 	@.ci/install tools
 	@+$(AGAIN) tools
 	@$(BUILD)/paper mso $(DIR) $(if $(QUICK),--quick) $(STEPS:%=--steps %) -o $(BUILD)/mso.html
 
-paper-logged: ## What one logged trial gives with `fit`; DIR=new runs it afresh, in two hours of one core
+paper-falls: ## Where the shipped Minitaur stays up; DIR and QUICK as above
+	@.ci/install tools
+	@+$(AGAIN) tools
+	@$(BUILD)/paper falls $(PLACES) $(if $(QUICK),--quick)
+
+paper-logged: ## What one logged trial gives with `fit`; DIR=new runs it afresh, in three hours of one core
 	@.ci/install tools
 	@+$(AGAIN) tools
 	@$(BUILD)/paper logged $(DIR)/logged

@@ -38,12 +38,12 @@ static const bandit_plan quick_plan = {
 
 static const char *const game_names[GAMES + 1] = {"bowling", "basketball"};
 
-static void open_study(game_study *gs, const char *folder, const bandit_plan *p, int game)
+static void open_study(game_study *gs, record_places places, const bandit_plan *p, int game)
 {
     *gs = (game_study){p, task_default(), .game = game};
     gs->task.env = game_names[game];
     OR_EXIT(task_complete(&gs->task, &why));
-    record_open(&gs->record, folder, gs->task.env,
+    record_open(&gs->record, places, gs->task.env,
                 json_pack("{ss sI si}", "game", gs->task.env, "steps", (json_int_t)p->attempts,
                           "truths", p->truths));
     record_reserve(&gs->record, "-dr.upn", OUTPUT_POLICY);
@@ -151,13 +151,14 @@ void command_bandits(int argc, char **argv)
 {
     static game_study studies[GAMES];
     static bandit_plan p;
-    const char *folder = NULL, *page = NULL;
+    record_places places = {0};
+    const char *page = NULL;
     long long attempts = 0;
     int only = -1;
     bool quick = false, references = false;
     cli_arg args[] = {
-        {"DIR", NULL, "where the policies, priors and results are kept", .text = &folder,
-         .required = true},
+        record_folder_argument(&places),
+        record_policies_flag(&places),
         {"--steps", "N", "attempts to train each ranker on (default 4e6)", .count = &attempts,
          .low = 1, .high = UPN_MAX_ATTEMPTS},
         {"--quick", NULL, "run every stage at a token size", .on = &quick},
@@ -172,12 +173,12 @@ void command_bandits(int argc, char **argv)
     cli_parse(argc, argv, args);
     p = quick ? quick_plan : full_plan;
     p.attempts = attempts ? attempts : p.attempts;
-    record_path figures = record_prepare(folder, page, "bandits.html");
+    record_path figures = record_prepare(places, page, "bandits.html");
 
     int count = only < 0 ? GAMES : 1;
     table priors[GAMES] = {{0}};
     for (int i = 0; i < count; i++)
-        open_study(&studies[i], folder, &p, only < 0 ? i : only);
+        open_study(&studies[i], places, &p, only < 0 ? i : only);
     for (int i = 0; i < count; i++) {
         run_references(&studies[i]);
         if (!references)

@@ -39,14 +39,14 @@ static const plan quick_plan = {
 static const char *const setting_names[SETTINGS + 1] = {"hopper2", "hopper5",  "walker2",
                                                         "walker5", "cheetah2", "cheetah5"};
 
-static void open_setting(setting *s, const char *folder, const plan *p, int index)
+static void open_setting(setting *s, record_places places, const plan *p, int index)
 {
     *s = (setting){setting_names[index], p, .task = task_default()};
     s->task.env = envs_robot_name(index / 2);
     s->task.param_count = index % 2 ? 5 : 2;
     OR_EXIT(task_complete(&s->task, &why));
     s->task.config.max_steps = p->episode_steps;
-    record_open(&s->record, folder, s->name,
+    record_open(&s->record, places, s->name,
                 json_pack("{ss sI si}", "setting", s->name, "steps", (json_int_t)p->steps,
                           "episode_steps", p->episode_steps));
 }
@@ -210,13 +210,14 @@ void command_locomotion(int argc, char **argv)
     static const char *const parts[] = {"searches", "dr", "maml", NULL};
     static setting settings[SETTINGS];
     static plan p;
-    const char *folder = NULL, *page = NULL;
+    record_places places = {0};
+    const char *page = NULL;
     long long steps = 0;
     int only = -1, part = -1;
     bool quick = false;
     cli_arg args[] = {
-        {"DIR", NULL, "where the policies, priors and results are kept", .text = &folder,
-         .required = true},
+        record_folder_argument(&places),
+        record_policies_flag(&places),
         {"--steps", "N", "to train each policy for (default 1e7; the paper's is 2e8)",
          .count = &steps, .low = 1, .high = 1e12},
         {"--quick", NULL, "run every stage at a token size", .on = &quick},
@@ -232,9 +233,9 @@ void command_locomotion(int argc, char **argv)
     p = quick ? quick_plan : full_plan;
     p.steps = steps ? steps : p.steps;
 
-    record_path figures = record_prepare(folder, page, "figures.html");
+    record_path figures = record_prepare(places, page, "figures.html");
     for (int i = 0; i < SETTINGS; i++)
-        open_setting(&settings[i], folder, &p, i);
+        open_setting(&settings[i], places, &p, i);
 
     int first = only < 0 ? 0 : only, count = only < 0 ? SETTINGS : 1;
     for (int i = first; i < first + count; i++) {

@@ -246,11 +246,11 @@ void command_logged(int argc, char **argv)
     static record records[LOGGED_ROWS];
     static running_row rows[LOGGED_ROWS];
     request asked = {"examples", .last_column = LOGGED_COLUMNS};
-    const char *folder = NULL;
+    record_places places = {0};
     int cases = LOGGED_CASES;
     cli_pairs only = {0};
     cli_arg args[] = {
-        {"DIR", NULL, "where the results are kept", .text = &folder, .required = true},
+        {"DIR", NULL, "where the results are kept", .text = &places.folder, .required = true},
         {"--examples", "DIR", "the folder that holds trained/ and robots/ (default examples)",
          .text = &asked.examples},
         {"--only", "WORD", "run the rows whose names hold one of these words", .words = &only},
@@ -270,10 +270,10 @@ void command_logged(int argc, char **argv)
     if (chosen == 0)
         cli_misuse("--only matches no row; their names are like hopper-damped and quadruped");
 
-    record_prepare_folder(folder);
+    record_prepare_places(places);
     for (int i = 0; i < LOGGED_ROWS; i++) {
         rows[i] = (running_row){&logged_rows[i], &asked, .record = &records[i]};
-        record_open(&records[i], folder, logged_rows[i].name,
+        record_open(&records[i], places, logged_rows[i].name,
                     json_pack("{sb si}", "tuning", asked.tuning, "episodes", EPISODES));
     }
     for (int index = 0; index < cases; index++)

@@ -34,7 +34,7 @@ static long long steps_of(const mso_run *run)
     return run->arm < FAIR_DR ? run->plan->replication_steps : run->plan->fair_steps;
 }
 
-static void open_run(mso_run *run, const char *folder, const mso_plan *p, mso_arm arm, int seed)
+static void open_run(mso_run *run, record_places places, const mso_plan *p, mso_arm arm, int seed)
 {
     *run = (mso_run){p, arm, .task = task_default()};
     snprintf(run->name, sizeof run->name, "%s-%d", mso_arms[arm].name, seed);
@@ -47,7 +47,7 @@ static void open_run(mso_run *run, const char *folder, const mso_plan *p, mso_ar
         t->algo.search_episodes = p->search_episodes;
     }
     OR_EXIT(task_complete(t, &why));
-    record_open(&run->record, folder, run->name,
+    record_open(&run->record, places, run->name,
                 json_pack("{sI si}", "steps", (json_int_t)steps_of(run), "draws", p->draws));
 }
 
@@ -103,12 +103,19 @@ static void run_training(mso_run *run)
 
 static void run_stages(mso_run *run)
 {
+    // A run that is finished needs only its record.
+    int worlds = MSO_WORLDS - (run->arm < FAIR_DR), done = 0;
+    for (int world = 0; world < worlds; world++)
+        done += record_get(&run->record, envs_minitaur_world(world).name) != NULL;
+    if (done == worlds && record_get(&run->record, "learning"))
+        return;
+
     run_training(run);
     agent a = mso_policy(run);
     table returns = {0};
     if (run->arm > FAIR_DR)
         protocol_prior(&run->record, "prior", ".csv", a, &run->task, run->plan->prior, &returns);
-    for (int world = 0; world < MSO_WORLDS - (run->arm < FAIR_DR); world++) {
+    for (int world = 0; world < worlds; world++) {
         const char *stage = envs_minitaur_world(world).name;
         RECORD_STAGE(&run->record, stage, mso_test(run, a, &returns, world));
     }
@@ -116,25 +123,10 @@ static void run_stages(mso_run *run)
     agent_destroy(a);
 }
 
-/* The best policy and its table also stand in the study's own folder, under the robot's name. */
-static void ship(const mso_study *s, const record *shipped, const char *ending, output_kind kind)
-{
-    mso_arm arm = mso_best_arm(s);
-    const record *best = &s->runs[arm][mso_best_seed(s, arm)].record;
-    char *bytes;
-    size_t size;
-    OR_EXIT(file_read(record_beside(best, ending).text, TABLE_MAX_BYTES, &bytes, &size, &why) &&
-            output_save(record_beside(shipped, ending).text, kind, bytes, size, &why));
-    free(bytes);
-}
-
-static void report_on(const mso_study *s, const record *shipped, const char *page)
+static void report_on(const mso_study *s, const char *page)
 {
     file_draft draft;
     mso_print(s);
-    fflush(stdout);
-    ship(s, shipped, ".upn", OUTPUT_POLICY);
-    ship(s, shipped, ".csv", OUTPUT_TABLE);
     mso_draw_page(protocol_begin_page(&draft), s);
     protocol_save_page(&draft, page);
 }
@@ -144,12 +136,12 @@ void command_mso(int argc, char **argv)
     static mso_study s;
     static mso_plan p;
     static char runs[PATH_MAX];
-    const char *folder = NULL, *page = NULL, *only = NULL;
+    record_places places = {0};
+    const char *page = NULL, *only = NULL;
     long long steps = 0;
     bool quick = false;
     cli_arg args[] = {
-        {"DIR", NULL, "where the policies, priors and results are kept", .text = &folder,
-         .required = true},
+        record_folder_argument(&places),
         {"--steps", "N", "samples for each policy of the fair run (default 6e6)", .count = &steps,
          .low = 1, .high = 1e12},
         {"--quick", NULL, "run every stage at a token size", .on = &quick},
@@ -164,19 +156,15 @@ void command_mso(int argc, char **argv)
     p = quick ? quick_plan : full_plan;
     p.fair_steps = steps ? steps : p.fair_steps;
     s.plan = &p;
-    record_path figures = record_prepare(folder, page, "mso.html");
-    snprintf(runs, sizeof runs, "%s/mso", folder);
+    record_path figures = record_prepare(places, page, "mso.html");
+    snprintf(runs, sizeof runs, "%s/mso", places.folder);
     OR_EXIT(file_make_folder(runs, &why));
-
-    const record shipped = {folder, "minitaur", .stages = NULL};
-    record_reserve(&shipped, ".upn", OUTPUT_POLICY);
-    record_reserve(&shipped, ".csv", OUTPUT_TABLE);
 
     int chosen = 0;
     for (int arm = 0; arm < ARMS; arm++)
         for (int seed = 0; seed < mso_seeds(&p, (mso_arm)arm); seed++) {
             mso_run *run = &s.runs[arm][seed];
-            open_run(run, runs, &p, (mso_arm)arm, seed + 1);
+            open_run(run, (record_places){runs, NULL}, &p, (mso_arm)arm, seed + 1);
             if (!only || strstr(run->name, only)) {
                 run_stages(run);
                 chosen++;
@@ -186,5 +174,5 @@ void command_mso(int argc, char **argv)
         cli_misuse("--only: no run's name holds '%s'; they go from replication-dr-1 to fair-mso-%d",
                    only, p.fair_seeds);
     if (!only)
-        report_on(&s, &shipped, figures.text);
+        report_on(&s, figures.text);
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/program.h"
+#include "pipeline/checkpoint.h"
 
 #define FORMAT 1
 
@@ -20,22 +21,42 @@ static void load(record *r)
                  format > FORMAT ? "is from a newer version" : "is not the record of a study");
 }
 
-void record_prepare_folder(const char *folder)
+cli_arg record_folder_argument(record_places *places)
 {
-    if (program.workers.ranks > 1)
-        cli_misuse("a study is one process; to share it out, give each process an --only");
+    return (cli_arg){"DIR", NULL, "where the policies, priors and results are kept",
+                     .text = &places->folder, .required = true};
+}
+
+cli_arg record_policies_flag(record_places *places)
+{
+    return (cli_arg){"--policies", "DIR",
+                     "keep the universal policies and their tables here instead",
+                     .text = &places->policies};
+}
+
+static void prepare_folder(const char *folder)
+{
     if (!*folder || strlen(folder) > PATH_MAX - 128)
         cli_misuse("the folder's name is empty or too long");
     OR_EXIT(file_make_folder(folder, &why));
 }
 
-record_path record_prepare(const char *folder, const char *page, const char *usual)
+void record_prepare_places(record_places places)
+{
+    if (program.workers.ranks > 1)
+        cli_misuse("a study is one process; to share it out, give each process an --only");
+    prepare_folder(places.folder);
+    if (places.policies)
+        prepare_folder(places.policies);
+}
+
+record_path record_prepare(record_places places, const char *page, const char *usual)
 {
     if (page && strlen(page) >= PATH_MAX)
         cli_misuse("the page's name is too long");
-    record_prepare_folder(folder);
+    record_prepare_places(places);
     record_path path;
-    snprintf(path.text, sizeof path.text, "%s%s%s", page ? page : folder, page ? "" : "/",
+    snprintf(path.text, sizeof path.text, "%s%s%s", page ? page : places.folder, page ? "" : "/",
              page ? "" : usual);
     output_require(path.text, OUTPUT_PAGE);
     return path;
@@ -43,8 +64,10 @@ record_path record_prepare(const char *folder, const char *page, const char *usu
 
 record_path record_beside(const record *r, const char *ending)
 {
+    bool is_for_users = strcmp(ending, ".upn") == 0 || strcmp(ending, ".csv") == 0;
+    const char *folder = is_for_users && r->places.policies ? r->places.policies : r->places.folder;
     record_path path;
-    snprintf(path.text, sizeof path.text, "%s/%s%s", r->folder, r->name, ending);
+    snprintf(path.text, sizeof path.text, "%s/%s%s", folder, r->name, ending);
     return path;
 }
 
@@ -63,15 +86,21 @@ bool record_begin(const record *r, const char *stage)
     return true;
 }
 
-void record_open(record *r, const char *folder, const char *name, json_t *plan)
+void record_open(record *r, record_places places, const char *name, json_t *plan)
 {
     const char *path = r->path;
-    r->folder = folder;
+    r->places = places;
     r->name = name;
     memcpy(r->path, record_beside(r, ".json").text, sizeof r->path);
     record_reserve(r, ".upn", OUTPUT_POLICY);
     record_reserve(r, ".csv", OUTPUT_TABLE);
     if (access(path, F_OK) != 0) {
+        // A run that was killed just after it saved its policy still has that one's checkpoint.
+        record_path policy = record_beside(r, ".upn");
+        if (access(policy.text, F_OK) == 0 && !checkpoint_exists(policy.text, &program))
+            cli_misuse("a new study would replace %s, as there is no %s; move the policy away, or "
+                       "name the folder that has its record",
+                       policy.text, path);
         r->stages = json_pack("{si so}", "format", FORMAT, "plan", plan);
         return;
     }

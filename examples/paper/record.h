@@ -8,10 +8,23 @@
 
 #include <jansson.h>
 
+#include "common/cli.h"
 #include "common/output.h"
 
+/* Where a study keeps its files. */
 typedef struct {
-    const char *folder, *name;
+    const char *folder;
+    const char
+        *policies; /* for NAME.upn and NAME.csv, which a user would try; or NULL for `folder` */
+} record_places;
+
+/* What a command takes to fill them in. */
+cli_arg record_folder_argument(record_places *places);
+cli_arg record_policies_flag(record_places *places);
+
+typedef struct {
+    record_places places;
+    const char *name;
     char path[PATH_MAX];
     json_t *stages;
 } record;
@@ -20,16 +33,16 @@ typedef struct {
     char text[PATH_MAX];
 } record_path;
 
-/* Both make a study's folder. The second returns where its figures go: to `page`, or else to
- * `usual` in there. */
-void record_prepare_folder(const char *folder);
-record_path record_prepare(const char *folder, const char *page, const char *usual);
+/* Both make a study's folders. The second returns where its figures go: to `page`, or else to
+ * FOLDER/`usual`. */
+void record_prepare_places(record_places places);
+record_path record_prepare(record_places places, const char *page, const char *usual);
 
 /* Opens FOLDER/NAME.json, or starts it. It is refused unless it was made under this `plan`, which
- * the call takes over. */
-void record_open(record *r, const char *folder, const char *name, json_t *plan);
+ * the call takes over. A new one is refused if it would replace a policy. */
+void record_open(record *r, record_places places, const char *name, json_t *plan);
 
-/* FOLDER/NAME with another ending. */
+/* NAME with another ending, in the folder for its kind. */
 record_path record_beside(const record *r, const char *ending);
 
 /* Exits if that file is there and of another kind, so that a study learns it before its first

@@ -15,6 +15,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("BUILD", "build")
 FIXTURES = ROOT / "tests" / "fixtures"
 TRAINED = ROOT / "examples" / "trained"
+RECORDS = ROOT / "examples" / "paper" / "records"
 ARM = ROOT / "examples" / "arm" / "arm.xml"
 TABLES = ROOT / "tests" / "bench" / "tables"
 

@@ -4,7 +4,7 @@ import json
 import shutil
 import statistics
 
-from tools import ARM, ROOT, TRAINED, ToolTest
+from tools import ARM, RECORDS, ROOT, TRAINED, ToolTest
 
 TASK = ["--model", ARM, "--param", "mass:payload=0:2", "--penalty", "tip_error=1",
         "--episode-steps", 10]
@@ -68,7 +68,6 @@ class Study(ToolTest):
         self.assertEqual(len(list((self.folder / "study" / "mso").glob("*.json"))), 6)
         page = (self.folder / "study" / "mso.html").read_text("utf-8")
         self.assertEqual(page.count("class='clip'"), 6)
-        self.assertTrue((self.folder / "study" / "minitaur.csv").exists())
 
         again = self.run_tool("mso", "study", "--quick")
         self.assertEqual(again.stdout, first.stdout)
@@ -77,16 +76,13 @@ class Study(ToolTest):
                      saying="differs in its steps")
 
     def test_the_page_shows_what_the_records_hold(self):
-        shutil.copytree(TRAINED / "mso", self.folder / "trained" / "mso")
-        tables = self.run_tool("mso", "trained", timeout=60).stdout
+        shutil.copytree(RECORDS / "mso", self.folder / "records" / "mso")
+        tables = self.run_tool("mso", "records", timeout=60).stdout
         page = (ROOT / "docs" / "mso.md").read_text("utf-8")
         for line in tables.splitlines():
             self.assertIn(line, page)
-        for name in ("minitaur.upn", "minitaur.csv"):
-            self.assertEqual((self.folder / "trained" / name).read_bytes(),
-                             (TRAINED / name).read_bytes())
 
-        records = [json.loads(path.read_text()) for path in TRAINED.glob("mso/fair-*.json")]
+        records = [json.loads(path.read_text()) for path in RECORDS.glob("mso/fair-*.json")]
         self.assertEqual(len(records), 12)
         for record in records:
             self.assertAlmostEqual(record["learning"]["steps"], 6e6, delta=2 * 8192)

@@ -3,7 +3,7 @@
 import shutil
 import subprocess
 
-from tools import ARM, BUILD, FIXTURES, TRAINED, ToolTest
+from tools import ARM, BUILD, FIXTURES, RECORDS, TRAINED, ToolTest
 
 POLICY = FIXTURES / "hopper2-v1.upn"
 TRAIN = ["--env", "hopper", "--latents", 2, "--steps", 1]
@@ -37,7 +37,7 @@ class Outputs(ToolTest):
         for kind, words in WRITERS.items():
             self.run_tool(*words, "-o", kind)
         paths = {**{kind: self.folder / kind for kind in WRITERS}, "model": ARM,
-                 "study": FIXTURES / "gpbo_v1.study", "record": TRAINED / "hopper2.json",
+                 "study": FIXTURES / "gpbo_v1.study", "record": RECORDS / "hopper2.json",
                  "checkpoint": FIXTURES / "toy-v1.checkpoint"}
         return {**{kind: path.read_bytes() for kind, path in paths.items()},
                 **{kind: text.encode() for kind, text in USERS_FILES.items()}}
@@ -73,7 +73,7 @@ class Outputs(ToolTest):
             ("d/cheetah2.upn", ["paper", "locomotion", "d", "--quick"]),
             ("d/basketball-nine.csv", ["paper", "bandits", "d", "--quick"]),
             ("d/bowling-dr.upn", ["paper", "bandits", "d", "--quick"]),
-            ("d/minitaur.csv", ["paper", "mso", "d", "--quick"]),
+            ("d/minitaur.csv", ["paper", "falls", "d", "--quick"]),
             *[("p", ["paper", name, "d", "--quick", "-o", "p"])
               for name in ("locomotion", "bandits", "mso")],
         ]:

@@ -5,7 +5,7 @@ import re
 import shutil
 import statistics
 
-from tools import ROOT, TRAINED, ToolTest
+from tools import RECORDS, ROOT, ToolTest
 
 
 class Logged(ToolTest):
@@ -28,13 +28,13 @@ class Logged(ToolTest):
         self.refused("logged", "study", "--only", "hoper", status=2, saying="matches no row")
 
     def test_the_page_has_the_shipped_results(self):
-        shutil.copytree(TRAINED / "logged", self.folder / "shipped")
+        shutil.copytree(RECORDS / "logged", self.folder / "shipped")
         printed = self.study("shipped", "--cases", 0).stdout
         page = (ROOT / "docs" / "fitted.md").read_text("utf-8")
         for line in re.findall(r"^\|.*$", printed, re.M):
             self.assertIn(line, page)
 
-        record = json.loads((TRAINED / "logged" / "hopper-damped.json").read_text())
+        record = json.loads((RECORDS / "logged" / "hopper-damped.json").read_text())
         cases = [stage.split()[1] for stage in record if stage.startswith("first")]
         ours, theirs = (statistics.mean(record[f"{column} {case}"]["return"] for case in cases)
                         for column in ("first", "rival"))

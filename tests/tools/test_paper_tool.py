@@ -7,7 +7,7 @@ import statistics
 import subprocess
 import time
 
-from tools import ROOT, TRAINED, ToolTest
+from tools import RECORDS, ROOT, TRAINED, ToolTest
 
 SETTINGS = [robot + latents for robot in ("hopper", "walker", "cheetah") for latents in "25"]
 
@@ -49,6 +49,19 @@ class Quick(ToolTest):
         self.write("study/hopper2.json", '{"format": 2}')
         self.refused("locomotion", "study", "--quick", status=1, saying="newer version")
 
+    def test_policies_can_be_kept_apart_and_are_never_replaced(self):
+        flags = ("--only", "hopper2", "--part", "searches")
+        self.study("study", "--policies", "mine", *flags)
+        kept = {path.name: path.read_bytes() for path in (self.folder / "mine").iterdir()}
+        self.assertEqual(sorted(kept), ["hopper2.csv", "hopper2.upn"])
+        self.assertEqual([path.name for path in (self.folder / "study").iterdir()],
+                         ["hopper2.json"])
+
+        self.refused("locomotion", "mine", "--quick", *flags, status=2,
+                     saying="would replace mine/hopper2.upn")
+        self.assertEqual({path.name: path.read_bytes()
+                          for path in (self.folder / "mine").iterdir()}, kept)
+
     def test_a_killed_study_ends_with_the_same_results(self):
         record = self.folder / "killed" / "hopper5.json"
         command = self.command("locomotion", "killed", "--quick", "--only", "hopper5")
@@ -67,8 +80,9 @@ class Shipped(ToolTest):
 
     def setUp(self):
         super().setUp()
-        shutil.copytree(TRAINED, self.folder / "trained")
-        self.tables = self.run_tool("locomotion", "trained", timeout=60).stdout
+        shutil.copytree(RECORDS, self.folder / "records")
+        self.tables = self.run_tool("locomotion", "records", "--policies", TRAINED,
+                                    timeout=60).stdout
 
     def test_the_page_shows_what_the_records_hold(self):
         page = (ROOT / "docs" / "locomotion.md").read_text("utf-8")
@@ -76,7 +90,7 @@ class Shipped(ToolTest):
             self.assertIn(line, page)
 
     def test_a_paired_interval(self):
-        record = json.loads((TRAINED / "walker5.json").read_text())
+        record = json.loads((RECORDS / "walker5.json").read_text())
         ours, plain = ([case[0] for case in record[method]["jump_start"][5:]]
                        for method in ("worlds", "no_prior"))
         leads = [a - b for a, b in zip(ours, plain)]
@@ -87,7 +101,7 @@ class Shipped(ToolTest):
     def test_a_lead_over_all_the_settings(self):
         shares = []
         for name in SETTINGS:
-            record = json.loads((TRAINED / f"{name}.json").read_text())
+            record = json.loads((RECORDS / f"{name}.json").read_text())
             ours, plain = ([case[0] for case in record[method]["jump_start"][5:]]
                            for method in ("paper", "no_prior"))
             shares.append([100 * (a - b) / statistics.mean(plain) for a, b in zip(ours, plain)])
@@ -98,7 +112,7 @@ class Shipped(ToolTest):
 
     def test_no_prior_is_policy_prior_less_its_rows(self):
         for name in ("hopper5", "walker5"):
-            record = json.loads((TRAINED / f"{name}.json").read_text())
+            record = json.loads((RECORDS / f"{name}.json").read_text())
             self.assertEqual(record["paper"]["kept"], 0)
             self.assertEqual(record["no_prior"]["trials"], record["paper"]["trials"])
 

@@ -10,7 +10,7 @@ import statistics
 import subprocess
 import time
 
-from tools import FIXTURES, ROOT, TRAINED, ToolTest
+from tools import FIXTURES, RECORDS, ROOT, TRAINED, ToolTest
 
 BOWLING, BASKETBALL = TRAINED / "bowling.upn", TRAINED / "basketball.upn"
 TRAIN = ["train", "--env", "bowling", "--steps", 1000]
@@ -46,7 +46,7 @@ class Tool(ToolTest):
         self.refused("prior", "a.upn", "-o", "a.csv", status=1, saying="no parameters to set")
 
     def test_the_prior_is_a_grid_at_low_fidelity(self):
-        with open(TRAINED / "basketball-nine.csv", newline="") as file:
+        with open(RECORDS / "basketball-nine.csv", newline="") as file:
             rows = [list(map(float, row[:-1])) for row in list(csv.reader(file))[1:]]
         self.assertEqual([row[:2] for row in rows[:11:10]], [[0, 0], [0.111111, 0]])
         self.assertEqual((len(rows), len(rows[0])), (100, 2 + 9))
@@ -118,15 +118,15 @@ class Study(ToolTest):
         self.assertEqual({path: path.read_bytes() for path in folder.glob("*.csv")}, tables)
 
     def test_the_page_shows_what_the_records_hold(self):
-        shutil.copytree(TRAINED, self.folder / "trained")
-        tables = self.run_tool("bandits", "trained", timeout=60).stdout
+        shutil.copytree(RECORDS, self.folder / "records")
+        tables = self.run_tool("bandits", "records", "--policies", TRAINED, timeout=60).stdout
         page = (ROOT / "docs" / "bandits.md").read_text("utf-8")
         for line in tables.splitlines():
             self.assertIn(line, page)
-        figures = (self.folder / "trained" / "bandits.html").read_text("utf-8")
+        figures = (self.folder / "records" / "bandits.html").read_text("utf-8")
         self.assertEqual(figures.count("<figure>"), 2 + 3 + 2 * 9)
 
-        record = json.loads((TRAINED / "bowling.json").read_text())
+        record = json.loads((RECORDS / "bowling.json").read_text())
         leads = [ours[1] - theirs[0] for ours, theirs
                  in zip(record["worlds"]["jump_start"], record["dr"]["jump_start"])]
         means = [statistics.mean(leads[i:i + 5]) for i in range(0, 50, 5)]

@@ -8,7 +8,7 @@ import unittest
 
 import test_upn_firmware as firmware
 from test_upn_import import MODEL, NETS, TASK, UNIT, Imported, needs_onnx
-from tools import FIXTURES, ROOT, TRAINED
+from tools import FIXTURES, RECORDS, ROOT, TRAINED
 
 try:
     import numpy as np
@@ -95,7 +95,7 @@ class Exports(Exported):
         draw = np.random.default_rng(1)
         for policy in (FIXTURES / "arm-v1.upn", FIXTURES / "quaternion-v1.upn",
                        FIXTURES / "tasks/joints-v2.upn", TRAINED / "walker5.upn",
-                       TRAINED / "mso/fair-mso-1.upn",
+                       RECORDS / "mso/fair-mso-2.upn",
                        ROOT / "examples/robots/quadruped/policy.upn"):
             self.write("p.upn", policy.read_bytes())
             facts = self.run_json("export", "p.upn", "-o", "p.onnx", "--json")

@@ -9,7 +9,7 @@ import signal
 import statistics
 import subprocess
 
-from tools import ARM, FIXTURES, TRAINED, ToolTest
+from tools import ARM, FIXTURES, RECORDS, TRAINED, ToolTest
 
 HOPPER = FIXTURES / "hopper2-v1.upn"
 ARM_POLICY, ARM_TABLE = FIXTURES / "arm-v1.upn", FIXTURES / "arm-v2.csv"
@@ -51,8 +51,8 @@ class Origin(TableTest):
             self.assertAlmostEqual(again["return"] / float(row[name]), 1, delta=1e-3)
 
     def test_each_shipped_table_is_its_policys(self):
-        for table in TRAINED.rglob("*.csv"):
-            policy = table.with_name(table.stem.removesuffix("-nine") + ".upn")
+        for table in [*TRAINED.glob("*.csv"), *RECORDS.glob("*.csv")]:
+            policy = TRAINED / (table.stem.removesuffix("-nine") + ".upn")
             self.run_tool("prior", policy, "--points", 1, "--worlds", 1, "-o", "t.csv")
             essentials = self.rows("t.csv")[0]["notes"].split(" [world_")[0]
             self.assertRegex(essentials, r"\[higher is better\] \[policy \w{16}\] \[trained on ")
