@@ -60,8 +60,8 @@ ARM_FLAGS = ["--model", EXAMPLES / "arm/arm.xml", "--episode-steps", 150,
 # The keys of a task file that a baseline does not know. It gets all the others.
 NEWER_KEYS = "mirror|activation|critic-activation"
 
-# The quadruped is set beside a bare loop of so many actions.
-BARE_ACTIONS = 6e6
+# The quadruped's usual training, which is set beside a bare loop of as many actions.
+WALKING_STEPS = 6_000_000
 
 
 def call(*command: object) -> Any:
@@ -210,10 +210,17 @@ def measure_memory() -> Run:
             "training": train(upn, flags_of(G1), 1, 1)["megabytes"]}
 
 
+def measure_whole_training() -> list[Run]:
+    robot = ROBOTS["quadruped"]
+    run = run_of(upn, flags_of(robot), robot.episodes)
+    return [run(WALKING_STEPS, seed) for seed in range(1, options.seeds + 1)]
+
+
 FLOORS: dict[str, Callable[[], Any]] = {
     "memory": measure_memory,
     "arm": lambda: beside_bare(briefly_trained(ROBOTS["arm"], 100_000), 50_000),
     "walking": lambda: beside_bare(EXAMPLES / "robots/quadruped/policy.upn", 20_000),
+    "whole": measure_whole_training,
     "ant": lambda: beside_bare(briefly_trained(ROBOTS["ant"], 10_000), 8_000),
     "g1": lambda: beside_bare(briefly_trained(G1, 1), 2_000),
 }
@@ -230,7 +237,7 @@ def runs_at(results: Results, who: str, steps: int, found: Run) -> list[Run]:
 
 def spread(runs: list[Run], key: str) -> str:
     values = [run[key] for run in runs]
-    digits = ".0f" if abs(mean(runs, key)) >= 1000 else ".3g"
+    digits = ".0f" if max(map(abs, values)) >= 100 else ".3g"
     ends = f" ({min(values):{digits}} to {max(values):{digits}})" if len(runs) > 1 else ""
     return f"{mean(runs, key):{digits}}{ends}"
 
@@ -275,14 +282,10 @@ def print_floors() -> None:
             shares = [{"share": round(100 * run["bare"] / run["training"])} for run in runs]
             print(f"| {title} | {1e6 * mean(runs, 'training'):.3g} | "
                   f"{1e6 * mean(runs, 'bare'):.3g} | {spread(shares, 'share')} |")
-    if "walking" in results.runs:
-        floor = BARE_ACTIONS * mean(results.runs["walking"], "bare")
-        print(f"\n{BARE_ACTIONS:.0f} of the quadruped's actions take the bare loop {floor:.0f} s.")
-        quadruped = Results("quadruped")
-        if found := quadruped.runs.get("ours"):
-            seconds = mean(runs_at(quadruped, "ours", found["steps"], found), "seconds")
-            scaled = seconds * BARE_ACTIONS / found["steps"]
-            print(f"At its rate above, training takes {scaled:.0f} s.")
+    if "walking" in results.runs and (whole := results.runs.get("whole")):
+        floor = WALKING_STEPS * mean(results.runs["walking"], "bare")
+        print(f"\nThe quadruped's whole training takes {spread(whole, 'seconds')} s, to a return "
+              f"of {spread(whole, 'return')}. As many actions take the bare loop {floor:.0f} s.")
     if "memory" in results.runs:
         sizes = results.runs["memory"].items()
         print("\nMegabytes:", ", ".join(f"{key} {size:.0f}" for key, size in sizes))
