@@ -3,7 +3,7 @@
 import shutil
 import subprocess
 
-from tools import ARM, BUILD, FIXTURES, RECORDS, TRAINED, ToolTest
+from tools import ARM, BUILD, FIXTURES, RECORDS, ToolTest
 
 POLICY = FIXTURES / "hopper2-v1.upn"
 TRAIN = ["--env", "hopper", "--latents", 2, "--steps", 1]
