@@ -237,7 +237,7 @@ def runs_at(results: Results, who: str, steps: int, found: Run) -> list[Run]:
 
 def spread(runs: list[Run], key: str) -> str:
     values = [run[key] for run in runs]
-    digits = ".0f" if max(map(abs, values)) >= 100 else ".3g"
+    digits = ".0f" if abs(mean(runs, key)) >= 100 else ".3g"
     ends = f" ({min(values):{digits}} to {max(values):{digits}})" if len(runs) > 1 else ""
     return f"{mean(runs, key):{digits}}{ends}"
 
