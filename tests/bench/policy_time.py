@@ -178,16 +178,17 @@ def measure_robot(name: str) -> None:
 
 
 def measure_peer() -> None:
-    """It is slow, so it gets no more than the baseline's budget."""
+    """It is slow, so it gets no more steps than ours needed."""
     def run(steps: int, seed: int) -> Run:
         got = call(options.peer, "-B", HERE / "ppo_peer_run.py", steps, seed)
         return {"seconds": round(got["training_seconds"], 2), "return": round(got["return"], 3)}
 
-    results, steps = Results("hopper"), ROBOTS["hopper"].steps
+    results = Results("hopper")
     if not results.has_budget("ours"):
         raise SystemExit("run `make bench-time ROWS=hopper` first")
-    mark = mean(runs_at(results, "baseline", steps, results.runs["ours"]), "return")
-    find_budget(results, "peer", steps, range(-4, 1), -2, run,
+    ours = results.runs["ours"]
+    mark = mean(runs_at(results, "baseline", ROBOTS["hopper"].steps, ours), "return")
+    find_budget(results, "peer", ours["steps"], range(-4, 1), 0, run,
                 lambda runs: mean(runs, "return") >= mark)
 
 

@@ -13,7 +13,8 @@ from stable_baselines3 import PPO
 
 from ppo_peer import Hopper, like_ours
 
-# What was tried for it, for 5e5 steps on seed 101. The first is the best, and the default.
+# What was tried for it, on seed 101: all for 5e5 steps, and the first and last for 2e6. The first
+# did best in both, and is the default.
 OURS = {"envs": 32, "horizon": 128, "minibatch": 512, "epochs": 3, "learning_rate": 3e-3,
         "width": 64, "gamma": 0.995, "lambda": 0.95, "clip": 0.2, "entropy": 0.005, "log_std": -0.2}
 SETTINGS = {
