@@ -25,14 +25,17 @@ static double student_within(double angle, int dof)
     return part / whole;
 }
 
-double spread_interval(spread s)
+double spread_student(int dof)
 {
-    if (s.count < 2)
-        return 0;
     double low = 0, high = M_PI / 2;
     for (int i = 0; i < 50; i++) {
         double middle = (low + high) / 2;
-        *(student_within(middle, s.count - 1) < 0.95 ? &low : &high) = middle;
+        *(student_within(middle, dof) < 0.95 ? &low : &high) = middle;
     }
-    return sqrt(s.count - 1) * tan(low) * s.sd / sqrt(s.count);
+    return sqrt(dof) * tan(low);
+}
+
+double spread_interval(spread s)
+{
+    return s.count < 2 ? 0 : spread_student(s.count - 1) * s.sd / sqrt(s.count);
 }

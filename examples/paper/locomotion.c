@@ -6,6 +6,7 @@
 static const plan full_plan = {
     .steps = 10000000,
     .tuning_steps = 2000000,
+    .long_steps = 200000000,
     .episode_steps = 500,
     .small_prior = {100, 10},
     .large_prior = {250, 250},
@@ -23,6 +24,7 @@ static const plan full_plan = {
 static const plan quick_plan = {
     .steps = 1000,
     .tuning_steps = 100,
+    .long_steps = 5000,
     .episode_steps = 4,
     .small_prior = {8, 4},
     .large_prior = {12, 6},
@@ -39,9 +41,13 @@ static const plan quick_plan = {
 static const char *const setting_names[SETTINGS + 1] = {"hopper2", "hopper5",  "walker2",
                                                         "walker5", "cheetah2", "cheetah5"};
 
-static void open_setting(setting *s, record_places places, const plan *p, int index)
+#define HOPPER5 1
+
+static setting *open_setting(setting *s, record_places places, const plan *p, int index,
+                             const char *suffix)
 {
-    *s = (setting){setting_names[index], p, .task = task_default()};
+    *s = (setting){.plan = p, .task = task_default()};
+    snprintf(s->name, sizeof s->name, "%s%s", setting_names[index], suffix);
     s->task.env = envs_robot_name(index / 2);
     s->task.param_count = index % 2 ? 5 : 2;
     OR_EXIT(task_complete(&s->task, &why));
@@ -49,6 +55,13 @@ static void open_setting(setting *s, record_places places, const plan *p, int in
     record_open(&s->record, places, s->name,
                 json_pack("{ss sI si}", "setting", s->name, "steps", (json_int_t)p->steps,
                           "episode_steps", p->episode_steps));
+    return s;
+}
+
+static void close_setting(setting *s)
+{
+    record_close(&s->record);
+    task_free(&s->task);
 }
 
 /* ---- The universal policy ---- */
@@ -68,20 +81,26 @@ static void train_policy(setting *s)
     checkpoint_forget(file.text, &program);
 }
 
-static void run_searches(setting *s)
+/* The policy and its table, each made first if it has yet to be. */
+static agent load_policy(setting *s, table *returns)
 {
     task recorded;
     train_policy(s);
     agent policy = protocol_load(record_beside(&s->record, ".upn").text, &recorded);
     if (recorded.env != s->task.env || recorded.param_count != s->task.param_count)
         cli_fail("%s is not a policy for %s", record_beside(&s->record, ".upn").text, s->name);
+    prior_size size = s->task.param_count == 2 ? s->plan->small_prior : s->plan->large_prior;
+    protocol_prior(&s->record, "prior", ".csv", policy, &s->task, size, returns);
     RECORD_STAGE(&s->record, "simulated_truth", simulate(s, policy, false));
+    return policy;
+}
+
+static void run_searches(setting *s)
+{
+    table returns;
+    agent policy = load_policy(s, &returns);
     RECORD_STAGE(&s->record, "simulated_wrong", simulate(s, policy, true));
     RECORD_STAGE(&s->record, "truth", transfer_directly(s, policy));
-
-    table returns;
-    prior_size size = s->task.param_count == 2 ? s->plan->small_prior : s->plan->large_prior;
-    protocol_prior(&s->record, "prior", ".csv", policy, &s->task, size, &returns);
     RECORD_STAGE(&s->record, "readings",
                  readings_try(&returns, &returns, s->plan->held_out_worlds));
     for (int kind = 0; kind < SEARCHES; kind++)
@@ -89,6 +108,56 @@ static void run_searches(setting *s)
                      transfer_search(s, policy, &returns, (search_kind)kind));
     table_free(&returns);
     agent_destroy(policy);
+}
+
+/* ---- The luck and the length of training ---- */
+
+/* Only a stage that has yet to run reads a repeat's policy, so a finished one needs none. */
+static void run_repeat(setting *s)
+{
+    static const search_kind kinds[] = {SEARCH_NO_PRIOR, SEARCH_PAPER, SEARCH_UNFILTERED,
+                                        SEARCH_WORLDS};
+    for (size_t k = 0; k < sizeof kinds / sizeof *kinds; k++) {
+        const char *stage = search_names[kinds[k]];
+        if (record_get(&s->record, stage))
+            continue;
+        table returns;
+        agent policy = load_policy(s, &returns);
+        RECORD_STAGE(&s->record, stage, transfer_search(s, policy, &returns, kinds[k]));
+        table_free(&returns);
+        agent_destroy(policy);
+    }
+}
+
+static void run_repeats(setting *s)
+{
+    for (int i = 0; i < TRAININGS - 1; i++)
+        run_repeat(s->reseeded[i]);
+    if (s->longer)
+        run_repeat(s->longer);
+}
+
+#define REPEATS (SETTINGS * (TRAININGS - 1) + 1)
+
+/* Their policies are not for users, and so stay with the records. */
+static void open_repeats(setting *repeats, setting *settings, record_places places, const plan *p)
+{
+    static plan usual, longer;
+    usual = *p;
+    usual.seeds = 0;
+    longer = usual;
+    longer.steps = p->long_steps;
+    places.policies = NULL;
+    for (int i = 0; i < SETTINGS; i++) {
+        for (int seed = 2; seed <= TRAININGS; seed++) {
+            char suffix[16];
+            snprintf(suffix, sizeof suffix, "-seed%d", seed);
+            setting *s = open_setting(repeats++, places, &usual, i, suffix);
+            s->task.seed = (uint64_t)seed;
+            settings[i].reseeded[seed - 2] = s;
+        }
+    }
+    settings[HOPPER5].longer = open_setting(repeats, places, &longer, HOPPER5, "-long");
 }
 
 /* ---- The baselines ---- */
@@ -208,7 +277,7 @@ static void run_baseline(setting *s, setting *hopper5, const baseline *b)
 void command_locomotion(int argc, char **argv)
 {
     static const char *const parts[] = {"searches", "dr", "maml", NULL};
-    static setting settings[SETTINGS];
+    static setting settings[SETTINGS], repeats[REPEATS];
     static plan p;
     record_places places = {0};
     const char *page = NULL;
@@ -235,15 +304,18 @@ void command_locomotion(int argc, char **argv)
 
     record_path figures = record_prepare(places, page, "figures.html");
     for (int i = 0; i < SETTINGS; i++)
-        open_setting(&settings[i], places, &p, i);
+        open_setting(&settings[i], places, &p, i, "");
+    open_repeats(repeats, settings, places, &p);
 
     int first = only < 0 ? 0 : only, count = only < 0 ? SETTINGS : 1;
     for (int i = first; i < first + count; i++) {
         run_searches(&settings[i]);
         if (part != 0)
-            run_baseline(&settings[i], &settings[1], &baseline_dr);
+            run_baseline(&settings[i], &settings[HOPPER5], &baseline_dr);
         if (part != 0 && part != 1)
-            run_baseline(&settings[i], &settings[1], &baseline_maml);
+            run_baseline(&settings[i], &settings[HOPPER5], &baseline_maml);
+        if (part < 0)
+            run_repeats(&settings[i]);
     }
     if (part < 0) {
         file_draft draft;
@@ -251,8 +323,8 @@ void command_locomotion(int argc, char **argv)
         figures_write(protocol_begin_page(&draft), settings + first, count);
         protocol_save_page(&draft, figures.text);
     }
-    for (int i = 0; i < SETTINGS; i++) {
-        record_close(&settings[i].record);
-        task_free(&settings[i].task);
-    }
+    for (int i = 0; i < SETTINGS; i++)
+        close_setting(&settings[i]);
+    for (int i = 0; i < REPEATS; i++)
+        close_setting(&repeats[i]);
 }

@@ -10,11 +10,12 @@
 #include "paper/record.h"
 
 #define SETTINGS 6    /* three robots, each with 2 and with 5 parameters */
+#define TRAININGS 3   /* seeds of the universal policy */
 #define MAX_CASES 200 /* the most values that are ever averaged */
 
 /* The size of each part of the study. */
 typedef struct {
-    long long steps, tuning_steps; /* of training */
+    long long steps, tuning_steps, long_steps; /* of training */
     int episode_steps;
     prior_size small_prior, large_prior; /* with 2 parameters, and with 5 */
     int seeds, seed_episodes;            /* searches at the paper's theta; episodes to judge one */
@@ -24,11 +25,15 @@ typedef struct {
 } plan;
 
 /* A robot with 2 or 5 parameters, and its results so far. */
-typedef struct {
-    const char *name; /* such as "hopper5" */
+typedef struct setting {
+    char name[32]; /* such as "hopper5" */
     const plan *plan;
     task task;
     record record;
+
+    /* The same with the other seeds of training; and, if not NULL, after the paper's long training.
+     * These repeats have only the main searches, and only at the random thetas. */
+    struct setting *reseeded[TRAININGS - 1], *longer;
 } setting;
 
 void command_locomotion(int argc, char **argv);

@@ -1,4 +1,5 @@
 /* The study's tables, in Markdown. */
+#include <math.h>
 #include <string.h>
 
 #include "common/spread.h"
@@ -53,6 +54,21 @@ static void print_difference(sample a, sample b)
 {
     spread d = paired_difference(a, b);
     printf(" %+.0f ± %.0f |", d.mean, spread_interval(d));
+}
+
+/* A method's lead in each random world, as a percentage of its rival's mean. */
+static sample percent_leads(sample ours, sample theirs)
+{
+    double whole = summary(theirs).mean;
+    for (int i = 0; i < ours.count; i++)
+        ours.values[i] = 100 * (ours.values[i] - theirs.values[i]) / whole;
+    return ours;
+}
+
+static void add_share(sample *total, sample part, int parts)
+{
+    for (int i = 0; i < total->count; i++)
+        total->values[i] += part.values[i] / parts;
 }
 
 /* These tables have a column for each setting. */
@@ -127,10 +143,8 @@ static void print_lead_cells(const char *method, int milestone, const char *riva
     for (const setting *s = settings; s < settings + count; s++) {
         sample ours = jump_starts(s, method, RANDOM_CASES, milestone);
         sample theirs = jump_starts(s, rival, RANDOM_CASES, rivals_milestone);
-        double whole = summary(theirs).mean;
         print_difference(ours, theirs);
-        for (int i = 0; i < shares.count; i++)
-            shares.values[i] += 100 * (ours.values[i] - theirs.values[i]) / whole / count;
+        add_share(&shares, percent_leads(ours, theirs), count);
     }
     printf(" %+.1f ± %.1f%% |", summary(shares).mean, spread_interval(summary(shares)));
 }
@@ -243,8 +257,137 @@ static void print_simulation(const setting *settings, int count)
     putchar('\n');
 }
 
+/* ---- Over the trainings ---- */
+
+typedef struct {
+    const char *method, *rival;
+    int milestone, rivals_milestone;
+} match;
+
+static const match main_matches[] = {
+    {"paper", "no_prior", 0, 0},      {"paper", "no_prior", LAST, LAST},
+    {"unfiltered", "no_prior", 0, 0}, {"unfiltered", "no_prior", LAST, LAST},
+    {"worlds", "no_prior", 0, 0},     {"worlds", "no_prior", LAST, LAST},
+    {"worlds", "paper", 0, LAST},     {0},
+};
+
+static const setting *training_of(const setting *s, int index)
+{
+    return index == 0 ? s : index < TRAININGS ? s->reseeded[index - 1] : s->longer;
+}
+
+static sample leads_in(const setting *s, const match *m)
+{
+    return percent_leads(jump_starts(s, m->method, RANDOM_CASES, m->milestone),
+                         jump_starts(s, m->rival, RANDOM_CASES, m->rivals_milestone));
+}
+
+static void print_match_title(const match *m)
+{
+    printf("\n| %s after %d, over %s after %d |", title_of(m->method), milestones[m->milestone],
+           title_of(m->rival), milestones[m->rivals_milestone]);
+}
+
+/* The last cell's interval has two parts, which add as variances. One is over the worlds, which all
+ * the trainings share. The other is over the trainings, whose variance is pooled within the
+ * settings. The noise of single searches is in both, so the sum errs on the wide side. */
+static void print_leads_over_seeds(const match *m, const setting *settings, int count)
+{
+    sample by_world = {settings->plan->worlds, {0}};
+    double variance = 0;
+    print_match_title(m);
+    for (const setting *s = settings; s < settings + count; s++) {
+        double means[TRAININGS];
+        for (int t = 0; t < TRAININGS; t++) {
+            sample leads = leads_in(training_of(s, t), m);
+            add_share(&by_world, leads, count * TRAININGS);
+            means[t] = summary(leads).mean;
+            printf(t ? ", %+.0f" : " %+.0f", means[t]);
+        }
+        printf(" |");
+        variance += pow(spread_of(means, TRAININGS, 1).sd, 2) / count;
+    }
+    double over_seeds =
+        spread_student(count * (TRAININGS - 1)) * sqrt(variance / count / TRAININGS);
+    printf(" %+.1f ± %.1f%% |", summary(by_world).mean,
+           hypot(spread_interval(summary(by_world)), over_seeds));
+}
+
+static double simulated_return(const setting *s)
+{
+    return summary(findings_in_simulation(s, "simulated_truth")).mean;
+}
+
+static double no_priors_return(const setting *s)
+{
+    return summary(jump_starts(s, "no_prior", RANDOM_CASES, LAST)).mean;
+}
+
+static double rows_kept(const setting *s)
+{
+    return record_number(&s->record, "paper", "kept");
+}
+
+static const struct figure {
+    const char *title;
+    double (*of)(const setting *);
+} figures[] = {
+    {"Return in simulation, told θ", simulated_return},
+    {"No Prior after 20", no_priors_return},
+    {"Rows that pass the filter", rows_kept},
+    {0},
+};
+
+static void print_seeds(const setting *settings, int count)
+{
+    printf("### %d seeds of training\n\nA cell has a figure for each seed, over the %d random true "
+           "θ. Leads are in percent. *All* is their mean, ± a 95%% interval over both seeds and "
+           "worlds.\n\n",
+           TRAININGS, settings->plan->worlds);
+    print_heading_of_leads("", settings, count);
+    for (const struct figure *f = figures; f->title; f++) {
+        printf("\n| %s |", f->title);
+        for (const setting *s = settings; s < settings + count; s++) {
+            for (int t = 0; t < TRAININGS; t++)
+                printf(t ? ", %.0f" : " %.0f", f->of(training_of(s, t)));
+            printf(" |");
+        }
+        printf(" |");
+    }
+    for (const match *m = main_matches; m->method; m++)
+        print_leads_over_seeds(m, settings, count);
+    printf("\n\n");
+}
+
+static void print_longer(const setting *s)
+{
+    printf("### Training for longer\n\nOn %s, ± the paired 95%% interval over worlds.\n\n| |",
+           s->name);
+    for (int t = 0; t <= TRAININGS; t++)
+        printf(" %.3g million steps, seed %d |", 1e-6 * (double)training_of(s, t)->plan->steps,
+               (int)training_of(s, t)->task.seed);
+    protocol_print_rule(TRAININGS + 1);
+    for (const struct figure *f = figures; f->title; f++) {
+        printf("\n| %s |", f->title);
+        for (int t = 0; t <= TRAININGS; t++)
+            printf(" %.0f |", f->of(training_of(s, t)));
+    }
+    for (const match *m = main_matches; m->method; m++) {
+        print_match_title(m);
+        for (int t = 0; t <= TRAININGS; t++) {
+            spread lead = summary(leads_in(training_of(s, t), m));
+            printf(" %+.1f ± %.1f%% |", lead.mean, spread_interval(lead));
+        }
+    }
+    printf("\n\n");
+}
+
 void tables_print(const setting *settings, int count)
 {
+    print_seeds(settings, count);
+    for (const setting *s = settings; s < settings + count; s++)
+        if (s->longer)
+            print_longer(s);
     print_table_1a(settings, count);
     print_random_worlds(settings, count);
     print_head_to_head(settings, count);

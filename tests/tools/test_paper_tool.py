@@ -1,6 +1,7 @@
 """The locomotion study: its quick mode from nothing, and the results that ship."""
 
 import json
+import math
 import re
 import shutil
 import statistics
@@ -16,6 +17,14 @@ def row(text, title, after=""):
     """The cells of the first row with this title that follows `after`."""
     line = re.search(rf"^\| {re.escape(title)} \|(.*)\|$", text[text.index(after):], re.M)
     return [cell.strip() for cell in line.group(1).split("|")]
+
+
+def percent_leads(name, method, rival, milestone):
+    """In each of a shipped record's 30 random worlds, which are its last."""
+    record = json.loads((RECORDS / f"{name}.json").read_text())
+    ours, theirs = ([case[milestone] for case in record[stage]["jump_start"][-30:]]
+                    for stage in (method, rival))
+    return [100 * (a - b) / statistics.mean(theirs) for a, b in zip(ours, theirs)]
 
 
 class Quick(ToolTest):
@@ -38,6 +47,14 @@ class Quick(ToolTest):
         page = (self.folder / "study" / "figures.html").read_text("utf-8")
         self.assertEqual(page.count("<figure>"), 3 + 6 + 6)
         self.assertFalse(list(self.folder.rglob("*.checkpoint")))
+
+        repeats = list((self.folder / "study").glob("*-*.upn"))
+        self.assertEqual(len(repeats), 6 * 2 + 1)
+        returns = {tuple(json.loads(path.read_text())["simulated_truth"])
+                   for path in (self.folder / "study").glob("hopper5*.json")}
+        self.assertEqual(len(returns), 4)
+        for policy in repeats:
+            policy.unlink()
 
         again = self.study("study")
         self.assertEqual(again.stdout, first.stdout)
@@ -99,15 +116,20 @@ class Shipped(ToolTest):
                          f"{statistics.mean(leads):+.0f} ± {interval:.0f}")
 
     def test_a_lead_over_all_the_settings(self):
-        shares = []
-        for name in SETTINGS:
-            record = json.loads((RECORDS / f"{name}.json").read_text())
-            ours, plain = ([case[0] for case in record[method]["jump_start"][5:]]
-                           for method in ("paper", "no_prior"))
-            shares.append([100 * (a - b) / statistics.mean(plain) for a, b in zip(ours, plain)])
+        shares = [percent_leads(name, "paper", "no_prior", 0) for name in SETTINGS]
         by_world = [statistics.mean(world) for world in zip(*shares)]
         interval = 2.04523 * statistics.stdev(by_world) / 30 ** 0.5
         self.assertEqual(row(self.tables, "Policy Prior", after="After 5 trials")[6],
+                         f"{statistics.mean(by_world):+.1f} ± {interval:.1f}%")
+
+    def test_a_lead_over_seeds_and_worlds(self):
+        leads = [[percent_leads(name + seed, "paper", "no_prior", 2)
+                  for seed in ("", "-seed2", "-seed3")] for name in SETTINGS]
+        by_world = [statistics.mean(world) for world in zip(*sum(leads, []))]
+        pooled = statistics.mean(statistics.variance(map(statistics.mean, s)) for s in leads)
+        interval = math.hypot(2.04523 * statistics.stdev(by_world) / 30 ** 0.5,  # t at 29 degrees
+                              2.17881 * (pooled / 18) ** 0.5)  # and at 12
+        self.assertEqual(row(self.tables, "Policy Prior after 20, over No Prior after 20")[6],
                          f"{statistics.mean(by_world):+.1f} ± {interval:.1f}%")
 
     def test_no_prior_is_policy_prior_less_its_rows(self):
