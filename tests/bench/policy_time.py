@@ -191,6 +191,10 @@ def measure_peer() -> None:
     find_budget(results, "peer", ours["steps"], range(-4, 1), 0, run,
                 lambda runs: mean(runs, "return") >= mark)
 
+    # the stages may have run on other machines, so ours is timed again beside it
+    hopper = ROBOTS["hopper"]
+    results.seeds("beside", ours["steps"], run_of(upn, flags_of(hopper), hopper.episodes))
+
 
 # ---- Against the floors ----
 
@@ -266,13 +270,14 @@ def print_robots() -> None:
         print(f"\nTheir geometric mean is {statistics.geometric_mean(ratios):.1f}×.\n")
 
     results = Results("hopper")
-    if "peer" in results.runs:
-        found = results.runs["peer"]
+    found = results.runs.get("peer", {})
+    if found and f"beside {results.runs['ours']['steps']} {found['seeds']}" in results.runs:
         peer = runs_at(results, "peer", found["steps"], found)
-        ours = runs_at(results, "ours", results.runs["ours"]["steps"], results.runs["ours"])
+        ours = runs_at(results, "beside", results.runs["ours"]["steps"], found)
         print(f"Stable-Baselines3 on Hopper: {cells(peer, found['steps'])} | "
               f"{'' if found['reached'] else 'not reached: over '}"
-              f"{mean(peer, 'seconds') / mean(ours, 'seconds'):.0f}× our time\n")
+              f"{mean(peer, 'seconds') / mean(ours, 'seconds'):.1f}× our "
+              f"{mean(ours, 'seconds'):.3g} s\n")
 
 
 def print_floors() -> None:
