@@ -186,14 +186,13 @@ def measure_peer() -> None:
     results = Results("hopper")
     if not results.has_budget("ours"):
         raise SystemExit("run `make bench-time ROWS=hopper` first")
-    ours = results.runs["ours"]
-    mark = mean(runs_at(results, "baseline", ROBOTS["hopper"].steps, ours), "return")
-    find_budget(results, "peer", ours["steps"], range(-4, 1), 0, run,
-                lambda runs: mean(runs, "return") >= mark)
+    hopper, ours = ROBOTS["hopper"], results.runs["ours"]
+    mark = mean(runs_at(results, "baseline", hopper.steps, ours), "return")
 
     # the stages may have run on other machines, so ours is timed again beside it
-    hopper = ROBOTS["hopper"]
     results.seeds("beside", ours["steps"], run_of(upn, flags_of(hopper), hopper.episodes))
+    find_budget(results, "peer", ours["steps"], range(-4, 1), 0, run,
+                lambda runs: mean(runs, "return") >= mark)
 
 
 # ---- Against the floors ----
@@ -270,8 +269,8 @@ def print_robots() -> None:
         print(f"\nTheir geometric mean is {statistics.geometric_mean(ratios):.1f}×.\n")
 
     results = Results("hopper")
-    found = results.runs.get("peer", {})
-    if found and f"beside {results.runs['ours']['steps']} {found['seeds']}" in results.runs:
+    if "peer" in results.runs:
+        found = results.runs["peer"]
         peer = runs_at(results, "peer", found["steps"], found)
         ours = runs_at(results, "beside", results.runs["ours"]["steps"], found)
         print(f"Stable-Baselines3 on Hopper: {cells(peer, found['steps'])} | "
