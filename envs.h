@@ -10777,6 +10777,9 @@ static void envs__sweep(double *a, int n, int k)
 
 /* ==== [lanes] Simulating a piece of a log ==================================================== */
 
+// A lane is one thread's simulator. It is given the physics of some unknowns and a state, replays
+// the logged controls from there, and compares its readings with the logged ones.
+
 // NaN, made from its bits, since -ffast-math may fold NAN away.
 static double envs__empty(void)
 {
@@ -12140,6 +12143,9 @@ static void envs__draw_worlds(envs_fit *fit)
 
 /* ==== [tracks] Logs, on the simulator's clock ================================================ */
 
+// A log has its own clock, with jitter and gaps, and the filter counts in physics steps. So each
+// log is checked, cut at its long gaps, and has its controls spread over the steps.
+
 ENVS_API int envs_reading_count(const envs_task *task)
 {
     int count = 0;
@@ -13253,6 +13259,9 @@ ENVS_API envs_fit_result envs_fit_get(const envs_fit *fit)
 }
 
 /* ==== [judge] Predicting a log with no feedback ============================================== */
+
+// The filter corrects itself at every frame, which hides a poor model. So to judge a fit, each
+// window starts from the filter's state and then runs on the logged controls alone.
 
 // Where the judging of one log has come to.
 typedef struct {
