@@ -24,9 +24,9 @@ test-mpi: ## Test two local MPI ranks against one
 # Sanitizers build fastest at -O1, but the tools' nets then run three times as slowly.
 $(BUILD)/obj/upn.o: private COMPILE += $(NETS)
 
-sanitize: ## Run the tests under AddressSanitizer and UndefinedBehaviorSanitizer
+sanitize: ## Run the tests under AddressSanitizer and UndefinedBehaviorSanitizer; BRIEF=1 skips the longest
 	@+$(AGAIN) -O BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' NETS=-O2 SLOW_BUILD=1 \
-		$(addprefix run-,$(TOOL_TESTS) $(C_TESTS))
+		$(addprefix run-,$(TOOL_TESTS) $(filter-out $(if $(BRIEF),gp_bo/test_calibration),$(C_TESTS)))
 
 # A test or benchmark is one file. It holds the implementation of each header that it defines the
 # macro for, and the archives supply the rest. RUN may name an emulator.

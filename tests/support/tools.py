@@ -23,6 +23,9 @@ TABLES = ROOT / "tests" / "bench" / "tables"
 for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
     os.environ[variable] = "halt_on_error=1:exitcode=99:" + os.environ.get(variable, "")
 
+# Marks a test that takes half a minute or more under a sanitizer.
+lengthy = unittest.skipIf(os.environ.get("BRIEF"), "left out by BRIEF=1")
+
 
 @functools.cache
 def environment() -> dict[str, str]:

@@ -8,7 +8,7 @@ import statistics
 import subprocess
 import time
 
-from tools import RECORDS, ROOT, TRAINED, ToolTest
+from tools import RECORDS, ROOT, TRAINED, ToolTest, lengthy
 
 SETTINGS = [robot + latents for robot in ("hopper", "walker", "cheetah") for latents in "25"]
 
@@ -33,6 +33,7 @@ class Quick(ToolTest):
     def study(self, folder, *flags):
         return self.run_tool("locomotion", folder, "--quick", *flags)
 
+    @lengthy
     def test_every_stage_runs_once_and_is_charged_alike(self):
         first = self.study("study")
         for name in SETTINGS:
@@ -79,6 +80,7 @@ class Quick(ToolTest):
         self.assertEqual({path.name: path.read_bytes()
                           for path in (self.folder / "mine").iterdir()}, kept)
 
+    @lengthy
     def test_a_killed_study_ends_with_the_same_results(self):
         record = self.folder / "killed" / "hopper5.json"
         command = self.command("locomotion", "killed", "--quick", "--only", "hopper5")

@@ -10,7 +10,7 @@ import statistics
 import subprocess
 import time
 
-from tools import FIXTURES, RECORDS, ROOT, TRAINED, ToolTest
+from tools import FIXTURES, RECORDS, ROOT, TRAINED, ToolTest, lengthy
 
 BOWLING, BASKETBALL = TRAINED / "bowling.upn", TRAINED / "basketball.upn"
 TRAIN = ["train", "--env", "bowling", "--steps", 1000]
@@ -33,6 +33,7 @@ class Tool(ToolTest):
         info = self.run_json("info", "out/policy.upn", "--json")
         self.assertEqual([p["name"] for p in info["params"]], ["friction", "restitution"])
 
+    @lengthy
     def test_an_interrupted_run_on_other_threads_ends_with_the_same_bytes(self):
         train = ["train", "--env", "bowling", "--algo", "dr", "--steps", 4200, "-o"]
         with subprocess.Popen(self.command(*train, "b.upn", "--threads", 1), cwd=self.folder,
@@ -88,6 +89,7 @@ class Tool(ToolTest):
 class Study(ToolTest):
     tool = "paper"
 
+    @lengthy
     def test_every_stage_runs_once_and_is_charged_alike(self):
         study = ["bandits", "study", "--quick", "--only", "bowling"]
         first = self.run_tool(*study)

@@ -9,7 +9,7 @@ import signal
 import statistics
 import subprocess
 
-from tools import ARM, FIXTURES, RECORDS, TRAINED, ToolTest
+from tools import ARM, FIXTURES, RECORDS, TRAINED, ToolTest, lengthy
 
 HOPPER = FIXTURES / "hopper2-v1.upn"
 ARM_POLICY, ARM_TABLE = FIXTURES / "arm-v1.upn", FIXTURES / "arm-v2.csv"
@@ -170,6 +170,7 @@ class Stops(TableTest):
         self.assertIn("the same command carries on",
                       self.run_tool(*args, status=1, preexec_fn=prepare).stderr)
 
+    @lengthy
     def test_a_stopped_prior_carries_on_to_the_same_bytes(self):
         for policy, points, worlds, batch in ((ARM_POLICY, 3, 70, 64),
                                               (TRAINED / "basketball.upn", 2, 2, 1)):

@@ -6,7 +6,7 @@ import shutil
 import signal
 import statistics
 
-from tools import ARM, FIXTURES, ToolTest, resealed
+from tools import ARM, FIXTURES, ToolTest, lengthy, resealed
 
 TRAIN = ["train", "--env", "hopper", "--latents", 2, "--steps", 8000]
 POLICY = FIXTURES / "hopper2-v1.upn"
@@ -197,6 +197,7 @@ class Stages(UpnTest):
             self.assertIn(part, page)
         self.assertNotRegex(page, r"(src|href)=[\"']?http")
 
+    @lengthy
     def test_run_keeps_another_runs_policy(self):
         def run(*more):
             return ["run", *TRAIN[1:5], *BRIEFLY, "-o", "out", *more]
