@@ -3,7 +3,7 @@
     make bench-thin
     python3 tests/bench/gp_thin.py [--seeds N] [POLICY ..]
 
-A thin table is the first columns of the policy's own. All searches get the same seeds.
+A thin table is the first columns of the paper's own for that policy. All searches get the same seeds.
 """
 import argparse
 import csv
@@ -17,7 +17,9 @@ from pathlib import Path
 UPN = Path(os.environ.get("BUILD", "build"), "upn")
 TRAINED = Path("examples/trained")
 PARAMETERS = 2  # of each policy below
-POLICIES = ["hopper2", "bowling", "basketball"]
+RECORDS = Path("examples/paper/records")
+TABLES = {"hopper2": TRAINED / "hopper2.csv", "bowling": RECORDS / "bowling-nine.csv",
+          "basketball": RECORDS / "basketball-nine.csv"}
 
 
 def jump_start(policy: str, seed: int, *flags: str) -> float:
@@ -32,7 +34,7 @@ def write_thin_table(rows: list[list[str]], worlds: int, path: Path) -> None:
 
 
 def compare(policy: str, seeds: range, path: Path) -> None:
-    lines = (TRAINED / f"{policy}.csv").read_text().splitlines()
+    lines = TABLES[policy].read_text().splitlines()
     rows = [row[:-1] for row in csv.reader(lines)]  # the last column holds notes
     plain = [jump_start(policy, seed, "--method", "none") for seed in seeds]
     mean = statistics.mean(plain)
@@ -51,7 +53,7 @@ def compare(policy: str, seeds: range, path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Thin tables beside no table.")
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("policies", nargs="*", default=POLICIES)
+    parser.add_argument("policies", nargs="*", default=list(TABLES))
     arguments = parser.parse_args()
     print("| | `none` | 3 worlds | 6 worlds | All 9 or 10 |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
