@@ -87,7 +87,7 @@ static reality draw_world(const task *t, int draw)
 {
     reality real;
     double truth[ENVS_MAX_PARAMS];
-    mso_draw(0, draw, truth);
+    mso_draw(draw, truth);
     OR_EXIT(reality_describe(&real, t, NULL, truth, t->physics.count, &why));
     return real;
 }

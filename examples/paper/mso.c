@@ -8,12 +8,12 @@ static const mso_plan full_plan = {
     .replication_steps = 1000000,
     .fair_steps = 6000000,
     .replication_seeds = MSO_MAX_SEEDS,
-    .fair_seeds = 3,
+    .fair_seeds = MSO_MAX_SEEDS,
     .search_episodes = -1,
     .prior = {64, 32},
     .draws = MSO_MAX_DRAWS,
     .trials = {8, MSO_MAX_TRIALS},
-    .episodes = 20,
+    .episodes = 5,
 };
 
 /* Every stage in seconds. Its figures mean nothing. */
@@ -28,6 +28,22 @@ static const mso_plan quick_plan = {
     .trials = {1, 2},
     .episodes = 1,
 };
+
+/* A folder that was begun with ten draws of each world keeps the sizes that went with them. */
+static void follow_folder(mso_plan *p, const char *runs)
+{
+    for (int i = 0; i < ARMS * MSO_MAX_SEEDS; i++) {
+        char path[PATH_MAX + 64];
+        snprintf(path, sizeof path, "%s/%s-%d.json", runs, mso_arms[i % ARMS].name, i / ARMS + 1);
+        json_t *stages = json_load_file(path, 0, NULL);
+        if (json_integer_value(json_object_get(json_object_get(stages, "plan"), "draws")) == 10) {
+            p->draws = 10;
+            p->fair_seeds = 3;
+            p->episodes = 20;
+        }
+        json_decref(stages);
+    }
+}
 
 static long long steps_of(const mso_run *run)
 {
@@ -104,7 +120,7 @@ static void run_training(mso_run *run)
 static void run_stages(mso_run *run)
 {
     // A run that is finished needs only its record.
-    int worlds = MSO_WORLDS - (run->arm < FAIR_DR), done = 0;
+    int worlds = mso_worlds(run->arm), done = 0;
     for (int world = 0; world < worlds; world++)
         done += record_get(&run->record, envs_minitaur_world(world).name) != NULL;
     if (done == worlds && record_get(&run->record, "learning"))
@@ -159,6 +175,8 @@ void command_mso(int argc, char **argv)
     record_path figures = record_prepare(places, page, "mso.html");
     snprintf(runs, sizeof runs, "%s/mso", places.folder);
     OR_EXIT(file_make_folder(runs, &why));
+    if (!quick)
+        follow_folder(&p, runs);
 
     int chosen = 0;
     for (int arm = 0; arm < ARMS; arm++)

@@ -6,7 +6,7 @@
 #include "paper/protocol.h"
 
 #define MSO_MAX_SEEDS 8
-#define MSO_MAX_DRAWS 10
+#define MSO_MAX_DRAWS 30
 #define MSO_MAX_TRIALS 25
 #define MSO_CURVE 50 /* points that a training curve keeps */
 #define MSO_WORLDS 4 /* envs_minitaur_world's; the replication has the first three */
@@ -75,12 +75,14 @@ extern const char *const mso_adaptation_names[ADAPTATIONS];
  * the last recommendation's episodes that did not fall, and "theta" is that recommendation. */
 json_t *mso_test(const mso_run *run, agent a, const table *returns, int world);
 
-/* A test world's physics, from 0 to 1 in each range. All runs meet the same ones. */
-void mso_draw(int world, int draw, double *truth);
+/* A test world's physics, from 0 to 1 in each range. Draws are numbered through all the worlds, the
+ * training world's first. All runs meet the same ones. */
+void mso_draw(int number, double *truth);
 
 /* ---- mso_results.c ---- */
 
 int mso_seeds(const mso_plan *p, mso_arm arm);
+int mso_worlds(mso_arm arm);
 agent mso_policy(const mso_run *run);
 
 /* One figure for each seed and draw. */

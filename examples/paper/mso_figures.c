@@ -88,15 +88,15 @@ static bar bar_of(int arm)
     return (bar){mso_arms[arm].title, mso_arms[arm].colour, mso_final((mso_arm)arm)};
 }
 
-/* The draw of the training world in which the fair DR is at its median. */
+/* The draw of the training world in which the fair DR's first seed is at its median. */
 static int typical_draw(const mso_study *s)
 {
-    int seed = mso_best_seed(s, FAIR_DR), draws = s->plan->draws;
+    int draws = s->plan->draws;
     for (int draw = 0; draw < draws; draw++) {
         int worse = 0;
         for (int other = 0; other < draws; other++)
-            worse += mso_value(s, mso_final(FAIR_DR), 0, seed, other) <
-                     mso_value(s, mso_final(FAIR_DR), 0, seed, draw);
+            worse += mso_value(s, mso_final(FAIR_DR), 0, 0, other) <
+                     mso_value(s, mso_final(FAIR_DR), 0, 0, draw);
         if (worse == draws / 2)
             return draw;
     }
@@ -109,7 +109,7 @@ static animation_clip film(const mso_run *run, int draw)
     test_system robot;
     agent a = mso_policy(run);
     OR_EXIT(reality_describe(&real, &run->task, NULL, NULL, 0, &why));
-    mso_draw(0, draw, real.truth);
+    mso_draw(draw, real.truth);
     OR_EXIT(system_open(&robot, &run->task, a, &real, &program, &why));
 
     double setting[ENVS_MAX_PARAMS] = {0};
@@ -127,11 +127,11 @@ static void draw_gaits(FILE *out, const mso_study *s, const char *title, int fir
 {
     animation_clip clips[ARMS] = {0};
     for (int arm = first; arm < end; arm++)
-        clips[arm - first] = film(&s->runs[arm][mso_best_seed(s, (mso_arm)arm)], typical_draw(s));
+        clips[arm - first] = film(&s->runs[arm][0], typical_draw(s));
     page_printf(out, "<section><h2>%s</h2>\n", title);
     animation_write(
         out, clips, end - first,
-        "Each method's best seed, after its search, in one middling draw of the training world");
+        "Each method's first seed, after its search, in one middling draw of the training world");
     fputs("</section>\n", out);
     for (int i = 0; i < end - first; i++)
         recording_free(&clips[i].film);
@@ -156,7 +156,7 @@ void mso_draw_page(FILE *out, const mso_study *s)
     protocol_begin_figure(
         out, 3, "the replication's tests",
         "Metres in 5 s, after random search. A bar is the mean, and a dot is one seed.", 2);
-    draw_tests(out, s, replicated, 3, MSO_WORLDS - 1);
+    draw_tests(out, s, replicated, 3, mso_worlds(REPLICATED_DR));
 
     bar fair[MOST_BARS];
     for (int arm = FAIR_DR; arm < ARMS; arm++)

@@ -15,6 +15,11 @@ int mso_seeds(const mso_plan *p, mso_arm arm)
     return arm < FAIR_DR ? p->replication_seeds : p->fair_seeds;
 }
 
+int mso_worlds(mso_arm arm)
+{
+    return arm < FAIR_DR ? MSO_WORLDS - 1 : MSO_WORLDS;
+}
+
 agent mso_policy(const mso_run *run)
 {
     task t;
@@ -62,7 +67,7 @@ spread mso_over_seeds(const mso_study *s, mso_source source, int world)
 static double total(const mso_study *s, mso_arm arm, int seed)
 {
     double sum = 0;
-    for (int world = 0; world < MSO_WORLDS - (arm < FAIR_DR); world++)
+    for (int world = 0; world < mso_worlds(arm); world++)
         sum += mso_seed_mean(s, mso_final(arm), world, seed);
     return sum;
 }

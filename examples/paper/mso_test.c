@@ -21,9 +21,9 @@ typedef struct {
     double lasted, setting[MAX_KNOBS];
 } findings;
 
-void mso_draw(int world, int draw, double *truth)
+void mso_draw(int number, double *truth)
 {
-    upn_rng rng = {seed_for(1, FOR_MINITAUR_WORLDS, world * MSO_MAX_DRAWS + draw)};
+    upn_rng rng = {seed_for(1, FOR_MINITAUR_WORLDS, number)};
     for (int i = 0; i < MAX_KNOBS; i++)
         truth[i] = upn_rng_uniform(&rng);
 }
@@ -87,7 +87,8 @@ static void test_draw(void *context, int draw, void *result)
     findings *out = result;
     test_system *robot = &t->robots[draw];
     int episodes = t->run->plan->episodes;
-    uint64_t seed = seed_for(t->run->task.seed, FOR_REAL_WORLDS, t->world * MSO_MAX_DRAWS + draw);
+    int number = t->world * t->run->plan->draws + draw;
+    uint64_t seed = seed_for(t->run->task.seed, FOR_REAL_WORLDS, number);
 
     note_score(out, ADAPT_NOT, 0, score_unadapted(robot, episodes, seed));
     for (mso_adaptation how = ADAPT_RANDOM; how <= ADAPT_WORLDS; how++)
@@ -136,7 +137,7 @@ json_t *mso_test(const mso_run *run, agent a, const table *returns, int world)
         OR_EXIT(system_open(&t->robots[draw], &run->task, a, &t->real, &alone, &why));
         t->fine.config.max_timestep = envs_step_seconds(t->robots[draw].simulator) / FINE_SKIP;
         OR_EXIT(system_open(&t->fine_robots[draw], &run->task, a, &t->fine, &alone, &why));
-        mso_draw(world, draw, truths[draw]);
+        mso_draw(world * draws + draw, truths[draw]);
         t->robots[draw].physics = t->fine_robots[draw].physics = truths[draw];
     }
     findings found[MSO_MAX_DRAWS] = {0};

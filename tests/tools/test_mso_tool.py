@@ -1,10 +1,11 @@
 """MSO and SO-PUP through the tools, and the Minitaur study: its quick mode, and what ships."""
 
 import json
+import math
 import shutil
 import statistics
 
-from tools import ARM, RECORDS, ROOT, TRAINED, ToolTest
+from tools import ARM, FIXTURES, RECORDS, ROOT, TRAINED, ToolTest
 
 TASK = ["--model", ARM, "--param", "mass:payload=0:2", "--penalty", "tip_error=1",
         "--episode-steps", 10]
@@ -75,6 +76,15 @@ class Study(ToolTest):
         self.refused("mso", "study", "--quick", "--steps", 9, "--only", "fair", status=1,
                      saying="differs in its steps")
 
+    def test_a_released_study_keeps_its_sizes(self):
+        # The fixture is examples/trained/mso/fair-dr-1.json of version 0.1.0.
+        stored = (FIXTURES / "fair-dr-1-v1.json").read_text()
+        (self.folder / "old" / "mso").mkdir(parents=True)
+        self.write("old/mso/fair-dr-1.json", stored)
+        self.assertEqual(self.run_tool("mso", "old", "--only", "fair-dr-1").stderr, "")
+        self.assertEqual((self.folder / "old/mso/fair-dr-1.json").read_text(), stored)
+        self.refused("mso", "old", "--only", "fair-dr-4", status=2, saying="to fair-mso-3")
+
     def test_the_page_shows_what_the_records_hold(self):
         shutil.copytree(RECORDS / "mso", self.folder / "records" / "mso")
         tables = self.run_tool("mso", "records", timeout=60).stdout
@@ -83,9 +93,20 @@ class Study(ToolTest):
             self.assertIn(line, page)
 
         records = [json.loads(path.read_text()) for path in RECORDS.glob("mso/fair-*.json")]
-        self.assertEqual(len(records), 12)
+        self.assertEqual(len(records), 4 * 8)
         for record in records:
             self.assertAlmostEqual(record["learning"]["steps"], 6e6, delta=2 * 8192)
         means = [statistics.mean(draw[0] for draw in record["slope"]["unadapted"])
                  for record in records if "prior" not in record]
         self.assertIn(f"| {statistics.mean(means):.2f} ± {statistics.stdev(means):.2f} |", tables)
+
+        def metres(arm, search):
+            return [[draw[-1] for draw in json.loads(path.read_text())["slope"][search]]
+                    for path in sorted(RECORDS.glob(f"mso/fair-{arm}-*.json"))]
+
+        leads = [[a - b for a, b in zip(ours, theirs)]
+                 for ours, theirs in zip(metres("mso", "worlds"), metres("dr", "unadapted"))]
+        by_seed, by_draw = ([statistics.mean(row) for row in rows] for rows in (leads, zip(*leads)))
+        interval = math.hypot(2.36462 * statistics.stdev(by_seed) / 8 ** 0.5,  # t at 7 degrees
+                              2.04523 * statistics.stdev(by_draw) / 30 ** 0.5)  # and at 29
+        self.assertIn(f"| {statistics.mean(by_seed):+.2f} ± {interval:.2f} |", tables)

@@ -95,7 +95,7 @@ class Exports(Exported):
         draw = np.random.default_rng(1)
         for policy in (FIXTURES / "arm-v1.upn", FIXTURES / "quaternion-v1.upn",
                        FIXTURES / "tasks/joints-v2.upn", TRAINED / "walker5.upn",
-                       RECORDS / "mso/fair-mso-2.upn",
+                       RECORDS / "mso/fair-mso-1.upn",
                        ROOT / "examples/robots/quadruped/policy.upn"):
             self.write("p.upn", policy.read_bytes())
             facts = self.run_json("export", "p.upn", "-o", "p.onnx", "--json")
