@@ -25,7 +25,7 @@ typedef struct {
     int draws, episodes;
 } falls_plan;
 
-static const falls_plan full_plan = {6000000, 2000000, {64, 32}, MOST_DRAWS, 50};
+static const falls_plan full_plan = {12000000, 2000000, {64, 32}, MOST_DRAWS, 50};
 
 /* Every stage in seconds. Its figures mean nothing. */
 static const falls_plan quick_plan = {4096, 4096, {3, 3}, 2, 2};
@@ -70,6 +70,13 @@ static task steady_task(algorithm_kind algo)
     json_object_update_new(t.trainer, json_pack("{sf sf s[ii] ss ss}", "discount", 0.997, "gae",
                                                 0.97, "layers", 128, 128, "activation", "elu",
                                                 "critic-activation", "elu"));
+
+    // Over many worlds the advantages are then noisy. With the usual updates the return stalls
+    // early, and sinks in a long run.
+    if (algo == ALGO_UPN)
+        json_object_update_new(t.trainer,
+                               json_pack("{si si si sf sf}", "batch", 32768, "minibatch", 4096,
+                                         "epochs", 3, "rate", 5e-4, "entropy", 0.002));
     OR_EXIT(task_complete(&t, &why));
     return t;
 }

@@ -3,7 +3,8 @@
     make bench-thin
     python3 tests/bench/gp_thin.py [--seeds N] [POLICY ..]
 
-A thin table is the first columns of the paper's own for that policy. All searches get the same seeds.
+A thin table is the first columns of the paper's own for that policy. All searches get the same
+seeds.
 """
 import argparse
 import csv
