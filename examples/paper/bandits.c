@@ -38,12 +38,18 @@ static const bandit_plan quick_plan = {
 
 static const char *const game_names[GAMES + 1] = {"bowling", "basketball"};
 
-static void open_study(game_study *gs, record_places places, const bandit_plan *p, int game)
+/* The later seeds' rankers are not for users, and so stay with the records. */
+static void open_study(game_study *gs, game_study *first, int seed, record_places places,
+                       const bandit_plan *p, int game)
 {
-    *gs = (game_study){p, task_default(), .game = game};
+    *gs = (game_study){p, task_default(), .game = game, .trainings = {first}};
+    first->trainings[seed - 1] = gs;
     gs->task.env = game_names[game];
+    gs->task.seed = (uint64_t)seed;
     OR_EXIT(task_complete(&gs->task, &why));
-    record_open(&gs->record, places, gs->task.env,
+    snprintf(gs->name, sizeof gs->name, seed > 1 ? "%s-seed%d" : "%s", gs->task.env, seed);
+    places.policies = seed > 1 ? NULL : places.policies;
+    record_open(&gs->record, places, gs->name,
                 json_pack("{ss sI si}", "game", gs->task.env, "steps", (json_int_t)p->attempts,
                           "truths", p->truths));
     record_reserve(&gs->record, "-dr.upn", OUTPUT_POLICY);
@@ -104,9 +110,17 @@ static agent ranker_for(game_study *gs, algorithm_kind algo)
     return a;
 }
 
-static void run_searches(game_study *gs, agent universal, table *returns)
+/* The real world that a universal ranker is searched in. The system points into `damped`. */
+static void open_real(test_system *real, reality *damped, const game_study *gs, agent universal)
+{
+    OR_EXIT(reality_describe(damped, &gs->task, "damped", NULL, 0, &why));
+    OR_EXIT(system_open(real, &gs->task, universal, damped, &program, &why));
+}
+
+static void run_searches(game_study *gs, table *returns)
 {
     record *r = &gs->record;
+    agent universal = ranker_for(gs, ALGO_UPN);
     table wider;
     protocol_prior(r, "prior", gs->prior_ending, universal, &gs->task, gs->plan->prior, returns);
     protocol_prior(r, "wider_prior", gs->wider_ending, universal, &gs->task, gs->plan->wider_prior,
@@ -115,8 +129,7 @@ static void run_searches(game_study *gs, agent universal, table *returns)
 
     reality damped;
     test_system real;
-    OR_EXIT(reality_describe(&damped, &gs->task, "damped", NULL, 0, &why));
-    OR_EXIT(system_open(&real, &gs->task, universal, &damped, &program, &why));
+    open_real(&real, &damped, gs, universal);
     RECORD_STAGE(r, "truth", bandits_tell_truth(gs, &real));
     for (int kind = 0; kind <= SEARCH_WORLDS; kind++)
         RECORD_STAGE(r, search_names[kind], bandits_search(gs, &real, returns, (search_kind)kind));
@@ -126,30 +139,57 @@ static void run_searches(game_study *gs, agent universal, table *returns)
                  bandits_search_fresh(gs, &real, &wider, SEARCH_WORLDS, TRIALS / 2));
     table_free(&wider);
     real.close(&real);
+    agent_destroy(universal);
 }
 
-static void run_rival(game_study *gs, rival who, const char *tuning, const char *stage)
+/* Only a stage that has yet to run reads a later seed's rankers, so a finished one needs none. */
+static void repeat_searches(game_study *gs)
 {
     record *r = &gs->record;
-    RECORD_STAGE(r, tuning, rivals_tune(gs, who));
-    RECORD_STAGE(r, stage, rivals_transfer(gs, who, record_get(r, tuning)));
+    if (protocol_has_repeated(r))
+        return;
+    agent universal = ranker_for(gs, ALGO_UPN);
+    table returns;
+    reality damped;
+    test_system real;
+    protocol_prior(r, "prior", gs->prior_ending, universal, &gs->task, gs->plan->prior, &returns);
+    open_real(&real, &damped, gs, universal);
+    for (const search_kind *kind = repeated_searches; *kind != SEARCHES; kind++)
+        RECORD_STAGE(r, search_names[*kind], bandits_search(gs, &real, &returns, *kind));
+    real.close(&real);
+    table_free(&returns);
+    agent_destroy(universal);
 }
 
-static void run_methods(game_study *gs, table *returns)
+/* A rival is tuned once, with the first seed of training. */
+static void run_rival(game_study *gs, algorithm_kind algo, const char *tuning, const char *stage)
 {
-    agent universal = ranker_for(gs, ALGO_UPN);
-    run_searches(gs, universal, returns);
-    run_rival(gs, (rival){universal.ranker, true}, "estimated_tuning", "estimated");
-    agent_destroy(universal);
+    record *r = &gs->record, *first = &gs->trainings[0]->record;
+    if (record_get(r, stage) && record_get(first, tuning))
+        return;
+    agent a = ranker_for(gs, algo);
+    rival who = {a.ranker, algo == ALGO_UPN};
+    RECORD_STAGE(first, tuning, rivals_tune(gs, who));
+    RECORD_STAGE(r, stage, rivals_transfer(gs, who, record_get(first, tuning)));
+    agent_destroy(a);
+}
 
-    agent randomised = ranker_for(gs, ALGO_DR);
-    run_rival(gs, (rival){randomised.ranker, false}, "dr_tuning", "dr");
-    agent_destroy(randomised);
+static void run_methods(game_study *first, table *returns)
+{
+    for (int t = 0; t < TRAININGS; t++) {
+        game_study *gs = first->trainings[t];
+        if (gs == first)
+            run_searches(gs, returns);
+        else
+            repeat_searches(gs);
+        run_rival(gs, ALGO_UPN, "estimated_tuning", "estimated");
+        run_rival(gs, ALGO_DR, "dr_tuning", "dr");
+    }
 }
 
 void command_bandits(int argc, char **argv)
 {
-    static game_study studies[GAMES];
+    static game_study studies[TRAININGS][GAMES];
     static bandit_plan p;
     record_places places = {0};
     const char *page = NULL;
@@ -178,20 +218,22 @@ void command_bandits(int argc, char **argv)
     int count = only < 0 ? GAMES : 1;
     table priors[GAMES] = {{0}};
     for (int i = 0; i < count; i++)
-        open_study(&studies[i], places, &p, only < 0 ? i : only);
+        for (int t = 0; t < TRAININGS; t++)
+            open_study(&studies[t][i], &studies[0][i], t + 1, places, &p, only < 0 ? i : only);
     for (int i = 0; i < count; i++) {
-        run_references(&studies[i]);
+        run_references(&studies[0][i]);
         if (!references)
-            run_methods(&studies[i], &priors[i]);
+            run_methods(&studies[0][i], &priors[i]);
     }
     if (!references) {
         file_draft draft;
-        bandits_print(studies, count);
-        bandits_draw(protocol_begin_page(&draft), studies, priors, count);
+        bandits_print(studies[0], count);
+        bandits_draw(protocol_begin_page(&draft), studies[0], priors, count);
         protocol_save_page(&draft, figures.text);
     }
     for (int i = 0; i < count; i++) {
         table_free(&priors[i]);
-        close_study(&studies[i]);
+        for (int t = 0; t < TRAININGS; t++)
+            close_study(&studies[t][i]);
     }
 }

@@ -35,13 +35,18 @@ typedef struct {
 } bandit_plan;
 
 /* A game, and its results so far. */
-typedef struct {
+typedef struct game_study {
     const bandit_plan *plan;
     task task;
+    char name[32]; /* such as "bowling-seed2" */
     record record;
     int game;                                /* BOWLING or BASKETBALL */
     const char *prior_ending, *wider_ending; /* of the two tables' files */
     game_world test_worlds[MAX_TRUTHS];
+
+    /* The game with each seed of training, the first being this one. The later ones have only the
+     * main methods, and point only to the first. */
+    struct game_study *trainings[TRAININGS];
 } game_study;
 
 void command_bandits(int argc, char **argv);
@@ -80,7 +85,8 @@ typedef struct {
 json_t *rivals_tune(const game_study *gs, rival r);
 
 /* Trains on in the best of those ways, for as many real attempts as `paper` made in the same case.
- * The result also has the "unadapted" jump starts, and each truth's "estimate". */
+ * The result also has the "unadapted" jump starts, and each truth's "estimate". An estimate does
+ * not depend on the ranker, so a later seed of training reads the first one's. */
 json_t *rivals_transfer(const game_study *gs, rival r, const json_t *tuning);
 
 /* ---- bandits_references.c: what the games allow, with no net ---- */

@@ -110,10 +110,14 @@ static int most_attempts(const game_study *gs)
     return TRIALS * gs->test_worlds[0].bandit.tasks * gs->task.game->trial_attempts;
 }
 
-static deployed_rival deploy(const game_study *gs, rival r, const double *world)
+/* `estimate` is one that has been made in this world before, or NULL. */
+static deployed_rival deploy(const game_study *gs, rival r, const double *world,
+                             const json_t *estimate)
 {
     deployed_rival a = {gs, r.ranker, .real = bandits_open_world(gs, ENVS_TRAINING, world)};
-    if (r.estimates)
+    if (r.estimates && estimate)
+        record_reals(&gs->trainings[0]->record, estimate, a.theta, 2);
+    else if (r.estimates)
         rivals_estimate(gs->task.env, ENVS_REAL_DAMPING, world, gs->plan->trajectories[gs->game],
                         a.theta);
 
@@ -185,7 +189,7 @@ json_t *rivals_tune(const game_study *gs, rival r)
     double scores[RECIPES] = {0}, world[2];
     for (int i = 0; i < p->tuning_truths; i++) {
         bandits_world(gs, i, p->tuning_truths, world);
-        deployed_rival a = deploy(gs, r, world);
+        deployed_rival a = deploy(gs, r, world, NULL);
         game_world validation = bandits_open_world(gs, ENVS_VALIDATION, world);
         for (int k = 0; k < p->recipes; k++) {
             double budget = record_element(&gs->record, "paper", "steps",
@@ -210,10 +214,12 @@ json_t *rivals_transfer(const game_study *gs, rival r, const json_t *tuning)
 
     json_t *result = json_pack("{sf si}", "learning_rate", recipes[best].learning_rate, "stride",
                                recipes[best].stride);
+    const json_t *estimates =
+        json_object_get(record_get(&gs->trainings[0]->record, "estimated"), "estimate");
     progress bar = progress_start(&program, "real worlds", 0, p->truths);
     for (int truth = 0; truth < p->truths; truth++) {
         const game_world *test = &gs->test_worlds[truth];
-        deployed_rival a = deploy(gs, r, test->physics);
+        deployed_rival a = deploy(gs, r, test->physics, json_array_get(estimates, truth));
         double unadapted = judge(&a, r.ranker, ENVS_TEST, test);
         if (r.estimates)
             record_append(result, "estimate", a.theta, 2);

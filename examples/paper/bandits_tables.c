@@ -1,5 +1,7 @@
 /* The study's tables, in Markdown. The seeds of one true theta are averaged first, so an interval
  * is over the true thetas. */
+#include <math.h>
+
 #include "common/spread.h"
 #include "paper/bandits.h"
 
@@ -51,8 +53,8 @@ static source after(int method, int milestone)
     return s;
 }
 
-/* Of `a`, less `b` if that has a stage. */
-static spread summary(const game_study *gs, source a, source b)
+/* Of `a`, less `b` if that has a stage. Each true theta's mean is also added to `totals`. */
+static spread summarise_into(double *totals, const game_study *gs, source a, source b)
 {
     double means[MAX_TRUTHS] = {0};
     for (int i = 0; i < gs->plan->truths * gs->plan->seeds; i++) {
@@ -60,7 +62,14 @@ static spread summary(const game_study *gs, source a, source b)
                       (b.stage ? record_element(&gs->record, b.stage, b.field, i, b.milestone) : 0);
         means[i / gs->plan->seeds] += lead / gs->plan->seeds;
     }
+    for (int truth = 0; truth < gs->plan->truths; truth++)
+        totals[truth] += means[truth];
     return spread_of(means, gs->plan->truths, 1);
+}
+
+static spread summary(const game_study *gs, source a, source b)
+{
+    return summarise_into((double[MAX_TRUTHS]){0}, gs, a, b);
 }
 
 static const source nothing = {0};
@@ -102,13 +111,68 @@ static void print_row(const char *title, games g, source a, source b)
         print_cell(gs, a, b);
 }
 
+/* The interval has two parts, which add as variances: over the true thetas, and over the trainings. */
+static void print_lead_over_trainings(games g, int method, int milestone, int other)
+{
+    printf("\n| %s after %d, less %s |", methods[method].title, milestones[milestone],
+           methods[other].title);
+    for (const game_study *gs = g.first; gs < g.end; gs++) {
+        double totals[MAX_TRUTHS] = {0}, by_training[TRAININGS];
+        for (int t = 0; t < TRAININGS; t++)
+            by_training[t] = summarise_into(totals, gs->trainings[t], after(method, milestone),
+                                            after(other, milestone))
+                                 .mean;
+        spread over_trainings = spread_of(by_training, TRAININGS, 1);
+        double over_truths = spread_interval(spread_of(totals, gs->plan->truths, 1)) / TRAININGS;
+        for (int t = 0; t < TRAININGS; t++)
+            printf(t ? ", %+.2f" : " %+.2f", by_training[t]);
+        printf(": %+.3f ± %.3f |", over_trainings.mean,
+               hypot(spread_interval(over_trainings), over_truths));
+    }
+}
+
+static void print_trainings(games g)
+{
+    static const int repeated[] = {DR, ESTIMATED, NO_PRIOR, POLICY_PRIOR, UNFILTERED, WORLDS};
+    printf("### %d seeds of training\n\nA cell has a figure for each seed. A lead ends with their "
+           "mean, ± a 95%% interval over both seeds and worlds.",
+           TRAININGS);
+    print_heading("AUCCESS after 20 trials", g);
+    for (size_t i = 0; i < sizeof repeated / sizeof *repeated; i++) {
+        printf("\n| %s |", methods[repeated[i]].title);
+        for (const game_study *gs = g.first; gs < g.end; gs++) {
+            for (int t = 0; t < TRAININGS; t++)
+                printf(t ? ", %.3f" : " %.3f",
+                       summary(gs->trainings[t], methods[repeated[i]], nothing).mean);
+            printf(" |");
+        }
+    }
+    printf("\n| Rows that pass the filter |");
+    for (const game_study *gs = g.first; gs < g.end; gs++) {
+        for (int t = 0; t < TRAININGS; t++)
+            printf(t ? ", %.0f" : " %.0f",
+                   record_number(&gs->trainings[t]->record, "paper", "kept"));
+        printf(" |");
+    }
+
+    static const int with_priors[] = {POLICY_PRIOR, UNFILTERED, WORLDS};
+    print_heading("Leads", g);
+    for (size_t i = 0; i < sizeof with_priors / sizeof *with_priors; i++) {
+        print_lead_over_trainings(g, with_priors[i], 0, NO_PRIOR);
+        print_lead_over_trainings(g, with_priors[i], LAST, NO_PRIOR);
+    }
+    print_lead_over_trainings(g, POLICY_PRIOR, LAST, UNFILTERED);
+    print_lead_over_trainings(g, POLICY_PRIOR, LAST, DR);
+    print_lead_over_trainings(g, POLICY_PRIOR, LAST, ESTIMATED);
+}
+
 static void print_table_1b(games g)
 {
     const bandit_plan *p = g.first->plan;
-    printf(
-        "### Table Ib\n\nAUCCESS on the test tasks after %d trials, over %d true θ and %d seeds, "
-        "± the 95%% interval.\n\n| |",
-        TRIALS, p->truths, p->seeds);
+    printf("\n\n### Table Ib\n\nAUCCESS on the test tasks after %d trials, over %d true θ and %d "
+           "seeds, "
+           "± the 95%% interval.\n\n| |",
+           TRIALS, p->truths, p->seeds);
     for (const source *m = methods; m->stage; m++)
         printf(" %s |", m->title);
     protocol_print_rule(WIDER + 1);
@@ -240,6 +304,7 @@ static void print_solvable(games g)
 void bandits_print(const game_study *studies, int count)
 {
     games g = {studies, studies + count};
+    print_trainings(g);
     print_table_1b(g);
     print_early_trials(g);
     print_fresh(g);

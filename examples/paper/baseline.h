@@ -1,5 +1,5 @@
-/* The paper's two baselines that do not search. Each trains one policy that is not told its
- * physics, and then trains on in the real world. */
+/* The baselines that do not search: the paper's two, and DR with a memory. Each trains one policy
+ * that is not told its physics, and then trains on in the real world. */
 #ifndef PAPER_BASELINE_H
 #define PAPER_BASELINE_H
 
@@ -12,6 +12,7 @@ typedef struct {
     double learning_rate; /* in simulation */
     double entropy_gain;  /* on the weight that the robot's universal policy has */
     double adapt_rate;    /* in one world: Adam's for DR, and the inner step for MAML */
+    int history;          /* the earlier steps that the policy sees */
 } recipe;
 
 typedef struct {
@@ -28,7 +29,7 @@ typedef struct {
                       const simprior_env *real, int64_t budget);
 } baseline;
 
-extern const baseline baseline_dr, baseline_maml;
+extern const baseline baseline_dr, baseline_memory, baseline_maml;
 
 /* These exit on failure. `knowledge` may be NULL, for new nets. */
 upn_ppo *baseline_trainer(const upn_ppo_config *config, const simprior_env *env,

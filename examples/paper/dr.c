@@ -31,7 +31,15 @@ static upn_ppo *adapt_dr(const upn_ppo_config *config, double adapt_rate, const 
 
 const baseline baseline_dr = {
     "dr",
-    {{3e-3, 1, 1e-4}, {3e-3, 0.2, 1e-4}, {1e-3, 1, 1e-4}, {1e-3, 0.2, 1e-4}},
+    {{3e-3, 1, 1e-4, 0}, {3e-3, 0.2, 1e-4, 0}, {1e-3, 1, 1e-4, 0}, {1e-3, 0.2, 1e-4, 0}},
+    train_dr,
+    adapt_dr,
+};
+
+/* The same, seeing its last few observations and actions, from which it can infer the physics. */
+const baseline baseline_memory = {
+    "memory",
+    {{1e-3, 1, 1e-4, 1}, {1e-3, 1, 1e-4, 2}, {1e-3, 1, 1e-4, 4}, {1e-3, 1, 1e-4, 8}},
     train_dr,
     adapt_dr,
 };

@@ -1,8 +1,6 @@
 /* paper locomotion: runs whichever stages are not yet in the records, and then reports. */
 #include "paper/locomotion.h"
 
-#include <stdlib.h>
-
 static const plan full_plan = {
     .steps = 10000000,
     .tuning_steps = 2000000,
@@ -113,28 +111,16 @@ static void run_searches(setting *s)
 /* ---- The luck and the length of training ---- */
 
 /* Only a stage that has yet to run reads a repeat's policy, so a finished one needs none. */
-static void run_repeat(setting *s)
+static void repeat_searches(setting *s)
 {
-    static const search_kind kinds[] = {SEARCH_NO_PRIOR, SEARCH_PAPER, SEARCH_UNFILTERED,
-                                        SEARCH_WORLDS};
-    for (size_t k = 0; k < sizeof kinds / sizeof *kinds; k++) {
-        const char *stage = search_names[kinds[k]];
-        if (record_get(&s->record, stage))
-            continue;
-        table returns;
-        agent policy = load_policy(s, &returns);
-        RECORD_STAGE(&s->record, stage, transfer_search(s, policy, &returns, kinds[k]));
-        table_free(&returns);
-        agent_destroy(policy);
-    }
-}
-
-static void run_repeats(setting *s)
-{
-    for (int i = 0; i < TRAININGS - 1; i++)
-        run_repeat(s->reseeded[i]);
-    if (s->longer)
-        run_repeat(s->longer);
+    if (protocol_has_repeated(&s->record))
+        return;
+    table returns;
+    agent policy = load_policy(s, &returns);
+    for (const search_kind *kind = repeated_searches; *kind != SEARCHES; kind++)
+        RECORD_STAGE(&s->record, search_names[*kind], transfer_search(s, policy, &returns, *kind));
+    table_free(&returns);
+    agent_destroy(policy);
 }
 
 #define REPEATS (SETTINGS * (TRAININGS - 1) + 1)
@@ -145,6 +131,7 @@ static void open_repeats(setting *repeats, setting *settings, record_places plac
     static plan usual, longer;
     usual = *p;
     usual.seeds = 0;
+    usual.first_milestone = MILESTONES - 1;
     longer = usual;
     longer.steps = p->long_steps;
     places.policies = NULL;
@@ -160,123 +147,31 @@ static void open_repeats(setting *repeats, setting *settings, record_places plac
     settings[HOPPER5].longer = open_setting(repeats, places, &longer, HOPPER5, "-long");
 }
 
-/* ---- The baselines ---- */
-
-#define ADAPT_GAINS 3
-static const double adapt_gains[ADAPT_GAINS] = {0.3, 1, 3}; /* on a recipe's adapt_rate */
-
-typedef struct {
-    char text[64];
-} stage_name;
-
-static stage_name stage_of(const baseline *b, const char *part, int number)
-{
-    stage_name name;
-    snprintf(name.text, sizeof name.text, number ? "%s_%s_%d" : "%s_%s", b->name, part, number);
-    return name;
-}
-
-static record_path file_of(const setting *s, const char *stage)
-{
-    char ending[80];
-    snprintf(ending, sizeof ending, "-%s", stage);
-    return record_beside(&s->record, ending);
-}
-
-static trained_baseline train_baseline(const setting *s, const baseline *b, const recipe *r,
-                                       long long steps, uint64_t seed, const char *stage)
-{
-    trained_baseline p = {b, train_robot_config(&s->task, steps, &program), r->adapt_rate, NULL};
-    p.config.seed = seed;
-    p.config.hide_theta = 1;
-    p.config.learning_rate = r->learning_rate;
-    p.config.entropy_weight *= r->entropy_gain;
-
-    envs_task *simulator;
-    OR_EXIT(simulator = simulator_create(&s->task.config, &why));
-    simprior_env env = envs_episodic(simulator);
-    upn_ppo_config in_simulation = p.config;
-    train_add_aids(&s->task, simulator, &in_simulation);
-    p.knowledge = b->train(&in_simulation, r->adapt_rate, &env, file_of(s, stage).text);
-    envs_destroy(simulator);
-    return p;
-}
-
-/* Trains each recipe briefly, on a seed of its own, and scores it at each rate of adaptation. */
-static void tune(setting *s, const baseline *b)
-{
-    for (int i = 0; i < BASELINE_RECIPES; i++) {
-        const recipe *r = &b->recipes[i];
-        stage_name stage = stage_of(b, "tuning", i + 1);
-        if (!record_begin(&s->record, stage.text))
-            continue;
-        trained_baseline p = train_baseline(s, b, r, s->plan->tuning_steps, 101, stage.text);
-        double rates[ADAPT_GAINS], scores[ADAPT_GAINS];
-        for (int g = 0; g < ADAPT_GAINS; g++) {
-            p.adapt_rate = rates[g] = r->adapt_rate * adapt_gains[g];
-            scores[g] = transfer_for_tuning(s, &p);
-        }
-        record_put(&s->record, stage.text,
-                   json_pack("{sf sf so so}", "learning_rate", r->learning_rate, "entropy_gain",
-                             r->entropy_gain, "adapt_rates", record_array(rates, ADAPT_GAINS),
-                             "returns", record_array(scores, ADAPT_GAINS)));
-        checkpoint_forget(file_of(s, stage.text).text, &program);
-        free(p.knowledge);
-    }
-}
-
-/* The best recipe, and the best rate of adaptation for it. */
-static const recipe *best_recipe(const setting *tuned, const baseline *b, double *adapt_rate)
-{
-    double scores[BASELINE_RECIPES * ADAPT_GAINS];
-    int best = 0;
-    for (int i = 0; i < BASELINE_RECIPES; i++) {
-        const json_t *stage = record_get(&tuned->record, stage_of(b, "tuning", i + 1).text);
-        record_reals(&tuned->record, json_object_get(stage, "returns"), scores + i * ADAPT_GAINS,
-                     ADAPT_GAINS);
-    }
-    for (int i = 1; i < BASELINE_RECIPES * ADAPT_GAINS; i++)
-        best = scores[i] > scores[best] ? i : best;
-    const recipe *r = &b->recipes[best / ADAPT_GAINS];
-    *adapt_rate = r->adapt_rate * adapt_gains[best % ADAPT_GAINS];
-    return r;
-}
-
-/* The baselines are tuned once, on Hopper with five parameters, as upn.h's defaults were. */
-static void run_baseline(setting *s, setting *hopper5, const baseline *b)
-{
-    tune(hopper5, b);
-    if (!record_begin(&s->record, b->name))
-        return;
-    double adapt_rate;
-    const recipe *r = best_recipe(hopper5, b, &adapt_rate);
-    trained_baseline p = train_baseline(s, b, r, s->plan->steps, 1, b->name);
-    p.adapt_rate = adapt_rate;
-
-    envs_task *simulator;
-    OR_EXIT(simulator = simulator_create(&s->task.config, &why));
-    simprior_env env = envs_episodic(simulator);
-    upn_ppo *unadapted = baseline_trainer(&p.config, &env, p.knowledge);
-    agent policy = baseline_agent(unadapted);
-    record_put(&s->record, stage_of(b, "simulated", 0).text, simulate(s, policy, false));
-    record_put(&s->record, stage_of(b, "unadapted", 0).text, transfer_directly(s, policy));
-    upn_ppo_destroy(unadapted);
-    envs_destroy(simulator);
-
-    json_t *result = transfer_baseline(s, &p);
-    json_object_set_new(result, "recipe",
-                        json_pack("{sf sf sf}", "learning_rate", r->learning_rate, "entropy_gain",
-                                  r->entropy_gain, "adapt_rate", adapt_rate));
-    record_put(&s->record, b->name, result);
-    checkpoint_forget(file_of(s, b->name).text, &program);
-    free(p.knowledge);
-}
-
 /* ---- The command ---- */
+
+/* What --part can stop after, in the order that they run. */
+static const char *const parts[] = {"searches", "dr", "maml", "memory", NULL};
+static const baseline *const rivals[] = {&baseline_dr, &baseline_maml, &baseline_memory};
+
+static void run_setting(setting *s, setting *hopper5, int part)
+{
+    int rival_count = part < 0 ? (int)(sizeof rivals / sizeof *rivals) : part;
+    run_searches(s);
+    for (int b = 0; b < rival_count; b++)
+        locomotion_run_rival(s, hopper5, rivals[b]);
+    if (part >= 0)
+        return;
+    for (int t = 0; t < TRAININGS - 1; t++) {
+        repeat_searches(s->reseeded[t]);
+        for (int b = 0; b < rival_count; b++)
+            locomotion_run_rival(s->reseeded[t], hopper5, rivals[b]);
+    }
+    if (s->longer)
+        repeat_searches(s->longer);
+}
 
 void command_locomotion(int argc, char **argv)
 {
-    static const char *const parts[] = {"searches", "dr", "maml", NULL};
     static setting settings[SETTINGS], repeats[REPEATS];
     static plan p;
     record_places places = {0};
@@ -308,15 +203,8 @@ void command_locomotion(int argc, char **argv)
     open_repeats(repeats, settings, places, &p);
 
     int first = only < 0 ? 0 : only, count = only < 0 ? SETTINGS : 1;
-    for (int i = first; i < first + count; i++) {
-        run_searches(&settings[i]);
-        if (part != 0)
-            run_baseline(&settings[i], &settings[HOPPER5], &baseline_dr);
-        if (part != 0 && part != 1)
-            run_baseline(&settings[i], &settings[HOPPER5], &baseline_maml);
-        if (part < 0)
-            run_repeats(&settings[i]);
-    }
+    for (int i = first; i < first + count; i++)
+        run_setting(&settings[i], &settings[HOPPER5], part);
     if (part < 0) {
         file_draft draft;
         tables_print(settings + first, count);

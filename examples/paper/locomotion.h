@@ -10,7 +10,6 @@
 #include "paper/record.h"
 
 #define SETTINGS 6    /* three robots, each with 2 and with 5 parameters */
-#define TRAININGS 3   /* seeds of the universal policy */
 #define MAX_CASES 200 /* the most values that are ever averaged */
 
 /* The size of each part of the study. */
@@ -21,6 +20,7 @@ typedef struct {
     int seeds, seed_episodes;            /* searches at the paper's theta; episodes to judge one */
     int worlds, world_episodes;          /* the same at random thetas */
     int tuning_worlds, simulated_episodes, ceiling_trials;
+    int first_milestone; /* at which a baseline is trained on and judged */
     int held_out_worlds; /* of the table, in which the readings of the paper are tried */
 } plan;
 
@@ -32,11 +32,18 @@ typedef struct setting {
     record record;
 
     /* The same with the other seeds of training; and, if not NULL, after the paper's long training.
-     * These repeats have only the main searches, and only at the random thetas. */
+     * These repeats have only the main searches, and only at the random thetas. The seeds have the
+     * baselines too. */
     struct setting *reseeded[TRAININGS - 1], *longer;
 } setting;
 
 void command_locomotion(int argc, char **argv);
+
+/* ---- locomotion_rivals.c ---- */
+
+/* A baseline's stages, with the setting's seed. It is tuned once, on Hopper with five parameters,
+ * as upn.h's defaults were. */
+void locomotion_run_rival(setting *s, setting *hopper5, const baseline *b);
 
 /* ---- transfer.c: methods in the real world ----
  *

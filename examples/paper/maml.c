@@ -237,7 +237,7 @@ static float *train_maml(const upn_ppo_config *config, double alpha, const simpr
 
 const baseline baseline_maml = {
     "maml",
-    {{3e-3, 1, 0.01}, {3e-3, 0.2, 0.01}, {3e-3, 0.2, 0.05}, {1e-3, 0.2, 0.01}},
+    {{3e-3, 1, 0.01, 0}, {3e-3, 0.2, 0.01, 0}, {3e-3, 0.2, 0.05, 0}, {1e-3, 0.2, 0.01, 0}},
     train_maml,
     adapt_maml,
 };

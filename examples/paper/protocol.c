@@ -7,8 +7,18 @@
 
 const int milestones[MILESTONES] = {5, 10, TRIALS};
 const uint64_t paper_seeds[SEEDS] = {50, 100, 150, 500, 1000};
-const char *const search_names[] = {"no_prior", "paper",  "unfiltered", "best_reading",
-                                    "none",     "worlds", "random",     "ceiling"};
+const char *const search_names[] = {"no_prior", "paper", "unfiltered", "best_reading", "none",
+                                    "worlds",   "fit",   "random",     "ceiling"};
+const search_kind repeated_searches[] = {SEARCH_NO_PRIOR, SEARCH_PAPER, SEARCH_UNFILTERED,
+                                         SEARCH_WORLDS, SEARCHES};
+
+bool protocol_has_repeated(const record *r)
+{
+    const search_kind *kind = repeated_searches;
+    while (*kind != SEARCHES && record_get(r, search_names[*kind]))
+        kind++;
+    return *kind == SEARCHES;
+}
 
 score protocol_score(test_system *s, const double *setting, int episodes, uint64_t seed)
 {
@@ -59,12 +69,17 @@ void protocol_require_sound(int episodes)
 void protocol_plan(search_plan *p, gpbo_constants *constants, const task *t, const table *returns,
                    search_kind kind)
 {
-    gpbo_method method = kind == SEARCH_PAPER    ? GPBO_METHOD_PAPER
-                         : kind == SEARCH_WORLDS ? GPBO_METHOD_WORLDS
-                                                 : GPBO_METHOD_NONE;
+    bool has_worlds = kind == SEARCH_WORLDS || kind == SEARCH_ONE_LOG;
+    gpbo_method method = kind == SEARCH_PAPER ? GPBO_METHOD_PAPER
+                         : has_worlds         ? GPBO_METHOD_WORLDS
+                                              : GPBO_METHOD_NONE;
     OR_EXIT(search_plan_make(p, t, method, returns, TRIALS, &why));
     p->stages = MILESTONES;
     memcpy(p->stage_trials, milestones, sizeof milestones);
+    if (kind == SEARCH_ONE_LOG) {
+        p->fits = true;
+        p->stages = p->stage_trials[0] = 1;
+    }
     p->random_width = kind == SEARCH_RANDOM;
     if (kind == SEARCH_NO_PRIOR || kind == SEARCH_UNFILTERED || kind == SEARCH_BEST_READING)
         p->config.method = GPBO_METHOD_PAPER;
@@ -72,7 +87,7 @@ void protocol_plan(search_plan *p, gpbo_constants *constants, const task *t, con
         OR_EXIT(method_filter_rows(&p->config.prior, returns, 0, &p->filter, &why));
 
     // What `worlds` learns from the table is the same in every case.
-    if (kind == SEARCH_WORLDS) {
+    if (has_worlds) {
         gpbo_search *first;
         gpbo_error error;
         p->config.seed = 0;

@@ -11,7 +11,8 @@
 
 #define TRIALS 20    /* in a search */
 #define MILESTONES 3 /* a search is judged after 5, 10 and 20 trials */
-#define SEEDS 5
+#define SEEDS 5      /* of a search */
+#define TRAININGS 3  /* seeds of each learner */
 
 extern const int milestones[MILESTONES];
 extern const uint64_t paper_seeds[SEEDS];
@@ -36,12 +37,18 @@ typedef enum {
     SEARCH_BEST_READING, /* `paper` with the prior of readings_best, which the caller adds */
     SEARCH_NONE,
     SEARCH_WORLDS,
+    SEARCH_ONE_LOG, /* one logged trial, which `worlds` chooses */
     SEARCH_RANDOM,
     SEARCH_CEILING, /* `none` for many trials, in the paper's cases only */
     SEARCHES
 } search_kind;
 
 extern const char *const search_names[SEARCHES];
+
+/* Those that are run again with each later seed of training, ending in SEARCHES; and whether a
+ * record has them all. */
+extern const search_kind repeated_searches[];
+bool protocol_has_repeated(const record *r);
 
 /* A fresh score, which must have a sound episode. */
 score protocol_score(test_system *s, const double *setting, int episodes, uint64_t seed);

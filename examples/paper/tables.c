@@ -14,12 +14,14 @@ typedef struct {
 static const column methods[] = {
     {"maml", "MAML"},
     {"dr", "DR"},
+    {"memory", "DR with memory"},
     {"no_prior", "No Prior"},
     {"paper", "Policy Prior"},
     {"unfiltered", "Policy Prior, no KS filter"},
     {"best_reading", "Policy Prior, best reading"},
     {"none", "`none`"},
     {"worlds", "`worlds`"},
+    {"fit", "`fit` after 1 trial"},
     {"random", "Random search"},
     {0},
 };
@@ -27,6 +29,7 @@ static const column methods[] = {
 static const column references[] = {
     {"truth", "True θ"},
     {"dr_unadapted", "DR, not trained on"},
+    {"memory_unadapted", "DR with memory, not trained on"},
     {"maml_unadapted", "MAML, not trained on"},
     {0},
 };
@@ -210,6 +213,8 @@ static void print_head_to_head(const setting *settings, int count)
     print_match("worlds", LAST, "dr", LAST, settings, count);
     print_match("paper", LAST, "none", LAST, settings, count);
     print_match("paper", LAST, "dr", LAST, settings, count);
+    printf("\n| %s, less %s after %d |", title_of("fit"), title_of("paper"), TRIALS);
+    print_lead_cells("fit", 0, "paper", LAST, settings, count);
     printf("\n\n");
 
     print_heading("Real steps by the end", settings, count);
@@ -234,8 +239,10 @@ static void print_readings(const setting *settings, int count)
 
 static void print_simulation(const setting *settings, int count)
 {
-    static const column others[] = {
-        {"simulated_wrong", "Told a wrong θ"}, {"dr_simulated", "DR"}, {"maml_simulated", "MAML"}};
+    static const column others[] = {{"simulated_wrong", "Told a wrong θ"},
+                                    {"dr_simulated", "DR"},
+                                    {"memory_simulated", "DR with memory"},
+                                    {"maml_simulated", "MAML"}};
     printf(
         "### In simulation\n\nThe universal policy after %.0f steps. Then its mean return over %d "
         "episodes with new physics, and the others' lead over that, ± the paired 95%% "
@@ -269,6 +276,15 @@ static const match main_matches[] = {
     {"unfiltered", "no_prior", 0, 0}, {"unfiltered", "no_prior", LAST, LAST},
     {"worlds", "no_prior", 0, 0},     {"worlds", "no_prior", LAST, LAST},
     {"worlds", "paper", 0, LAST},     {0},
+};
+
+/* The long run has no baselines. */
+static const match baseline_matches[] = {
+    {"paper", "maml", LAST, LAST},
+    {"paper", "dr", LAST, LAST},
+    {"paper", "memory", LAST, LAST},
+    {"worlds", "memory", 0, LAST},
+    {0},
 };
 
 static const setting *training_of(const setting *s, int index)
@@ -355,6 +371,8 @@ static void print_seeds(const setting *settings, int count)
         printf(" |");
     }
     for (const match *m = main_matches; m->method; m++)
+        print_leads_over_seeds(m, settings, count);
+    for (const match *m = baseline_matches; m->method; m++)
         print_leads_over_seeds(m, settings, count);
     printf("\n\n");
 }

@@ -47,7 +47,7 @@ json_t *transfer_search(const setting *s, agent a, const table *returns, search_
 {
     search_plan how;
     gpbo_constants constants;
-    bool ceiling = kind == SEARCH_CEILING;
+    bool ceiling = kind == SEARCH_CEILING, keeps_trials = !ceiling && kind != SEARCH_ONE_LOG;
     protocol_plan(&how, &constants, &s->task, returns, kind);
     double *rows = kind == SEARCH_BEST_READING
                        ? reading_make_prior(readings_best(&s->record), returns, &how.config.prior)
@@ -70,7 +70,7 @@ json_t *transfer_search(const setting *s, agent a, const table *returns, search_
         search_seeds seeds = {c.seed, c.seed, seed_for(c.seed, FOR_RANDOM_SEARCH, index)};
         memcpy(real.truth, c.truth, sizeof c.truth);
         how.episodes = c.episodes;
-        protocol_search(&how, &robot, seeds, !ceiling && index < s->plan->seeds, result);
+        protocol_search(&how, &robot, seeds, keeps_trials && index < s->plan->seeds, result);
         progress_update(&bar, index + 1, "");
     }
     progress_finish(&bar);
@@ -137,16 +137,16 @@ json_t *transfer_baseline(const setting *s, const trained_baseline *b)
     const json_t *used =
         json_object_get(record_get(&s->record, search_names[SEARCH_PAPER]), "steps");
     json_t *result = empty_result();
-    int cases = s->plan->seeds + s->plan->worlds;
+    int cases = s->plan->seeds + s->plan->worlds, first = s->plan->first_milestone;
     progress bar = progress_start(&program, "real worlds", 0, cases);
     for (int index = 0; index < cases; index++) {
         real_case c = case_at(s->plan, index);
         double steps[MILESTONES], jump_starts[MILESTONES];
         record_reals(&s->record, json_array_get(used, index), steps, MILESTONES);
-        for (int m = 0; m < MILESTONES; m++)
+        for (int m = first; m < MILESTONES; m++)
             jump_starts[m] = train_on(s, &real, &c, b, &steps[m]);
-        record_append(result, "jump_start", jump_starts, MILESTONES);
-        record_append(result, "steps", steps, MILESTONES);
+        record_append(result, "jump_start", jump_starts + first, MILESTONES - first);
+        record_append(result, "steps", steps + first, MILESTONES - first);
         progress_update(&bar, index + 1, "");
     }
     progress_finish(&bar);

@@ -11,6 +11,7 @@ import time
 from tools import RECORDS, ROOT, TRAINED, ToolTest, lengthy
 
 SETTINGS = [robot + latents for robot in ("hopper", "walker", "cheetah") for latents in "25"]
+BASELINES = ("dr", "memory", "maml")
 
 
 def row(text, title, after=""):
@@ -38,16 +39,29 @@ class Quick(ToolTest):
         first = self.study("study")
         for name in SETTINGS:
             record = json.loads((self.folder / "study" / f"{name}.json").read_text())
-            for baseline in ("dr", "maml"):
+            for baseline in BASELINES:
                 for used, allowed in zip(record[baseline]["steps"], record["paper"]["steps"]):
                     self.assertEqual(used[-1], allowed[-1])
                     self.assertTrue(0.9 * allowed[0] <= used[0] <= allowed[0])
             self.assertEqual(record["worlds"]["steps"][0], [5 * 4, 10 * 4, 20 * 4])
             self.assertEqual(record["ceiling"]["steps"], [[25 * 4]] * 2)
-            self.assertEqual(len(row(first.stdout, name)), 9)
+            self.assertEqual(len(row(first.stdout, name)), 11)
+            self.assertEqual(record["fit"]["steps"], [[4]] * 4)
+            later = json.loads((self.folder / "study" / f"{name}-seed3.json").read_text())
+            for baseline in BASELINES:
+                self.assertEqual(later[baseline]["steps"],
+                                 [steps[-1:] for steps in later["paper"]["steps"]])
+                self.assertEqual(later[baseline]["recipe"], record[baseline]["recipe"])
+                self.assertNotEqual(later[f"{baseline}_simulated"], record[f"{baseline}_simulated"])
         page = (self.folder / "study" / "figures.html").read_text("utf-8")
         self.assertEqual(page.count("<figure>"), 3 + 6 + 6)
         self.assertFalse(list(self.folder.rglob("*.checkpoint")))
+
+        # The recipes with a memory differ in nothing else, so each one's history reached its net.
+        tuned = json.loads((self.folder / "study" / "hopper5.json").read_text())
+        scores = {tuple(tuned[stage]["returns"]) for stage in tuned
+                  if stage.startswith("memory_tuning") or stage == "dr_tuning_3"}
+        self.assertEqual(len(scores), 5)
 
         repeats = list((self.folder / "study").glob("*-*.upn"))
         self.assertEqual(len(repeats), 6 * 2 + 1)

@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import math
 import re
 import shutil
 import signal
@@ -98,7 +99,17 @@ class Study(ToolTest):
         self.assertTrue(20 * 20 <= allowed <= 20 * 20 * 20)
         self.assertEqual(record["dr"]["steps"], [[allowed]])
         self.assertEqual(record["estimated"]["steps"], [[allowed + 20]])
-        self.assertTrue(first.stdout.startswith("### Table Ib"))
+        self.assertTrue(first.stdout.startswith("### 3 seeds of training"))
+
+        # A later seed has its own rankers and budget, and needs none of its files once it is done.
+        later = json.loads((self.folder / "study" / "bowling-seed3.json").read_text())
+        self.assertEqual(later["dr"]["steps"], [later["paper"]["steps"][0][-1:]])
+        self.assertEqual(later["estimated"]["estimate"], record["estimated"]["estimate"])
+        rankers = {path.read_bytes() for path in (self.folder / "study").glob("*.upn")}
+        self.assertEqual(len(rankers), 2 * 3)
+        for path in (self.folder / "study").glob("*-seed*"):
+            if path.suffix != ".json":
+                path.unlink()
 
         again = self.run_tool(*study)
         self.assertEqual(again.stdout, first.stdout)
@@ -133,8 +144,21 @@ class Study(ToolTest):
                  in zip(record["worlds"]["jump_start"], record["dr"]["jump_start"])]
         means = [statistics.mean(leads[i:i + 5]) for i in range(0, 50, 5)]
         interval = 2.26216 * statistics.stdev(means) / 10 ** 0.5
-        self.assertEqual(re.search(r"less DR \| (.*?) \|", tables)[1],
+        self.assertEqual(re.search(r"trials, less DR \| (.*?) \|", tables)[1],
                          f"{statistics.mean(means):+.3f} ± {interval:.3f}")
+
+        # Over both seeds and worlds: Student's t has 2 degrees for the one, and 9 for the other.
+        cells = []
+        for name in ("bowling", "bowling-seed2", "bowling-seed3"):
+            trained = json.loads((RECORDS / f"{name}.json").read_text())
+            leads = [ours[2] - theirs[2] for ours, theirs
+                     in zip(trained["paper"]["jump_start"], trained["no_prior"]["jump_start"])]
+            cells.append([statistics.mean(leads[i:i + 5]) for i in range(0, 50, 5)])
+        by_seed, by_world = ([*map(statistics.mean, rows)] for rows in (cells, zip(*cells)))
+        interval = math.hypot(4.30265 * statistics.stdev(by_seed) / 3 ** 0.5,
+                              2.26216 * statistics.stdev(by_world) / 10 ** 0.5)
+        self.assertEqual(re.search(r"Prior after 20, less No Prior \| .*?: (.*?) \|", tables)[1],
+                         f"{statistics.mean(by_seed):+.3f} ± {interval:.3f}")
 
         ours, theirs = ([case[0] for case in record[stage]["jump_start"]]
                         for stage in ("fresh_worlds", "fresh_paper"))
