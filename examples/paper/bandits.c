@@ -161,16 +161,16 @@ static void repeat_searches(game_study *gs)
     agent_destroy(universal);
 }
 
-/* A rival is tuned once, with the first seed of training. */
+/* Each ranker is tuned for itself: a rate of training on that suits one can ruin another. */
 static void run_rival(game_study *gs, algorithm_kind algo, const char *tuning, const char *stage)
 {
-    record *r = &gs->record, *first = &gs->trainings[0]->record;
-    if (record_get(r, stage) && record_get(first, tuning))
+    record *r = &gs->record;
+    if (record_get(r, tuning) && record_get(r, stage))
         return;
     agent a = ranker_for(gs, algo);
     rival who = {a.ranker, algo == ALGO_UPN};
-    RECORD_STAGE(first, tuning, rivals_tune(gs, who));
-    RECORD_STAGE(r, stage, rivals_transfer(gs, who, record_get(first, tuning)));
+    RECORD_STAGE(r, tuning, rivals_tune(gs, who));
+    RECORD_STAGE(r, stage, rivals_transfer(gs, who, record_get(r, tuning)));
     agent_destroy(a);
 }
 
