@@ -170,8 +170,7 @@ static void print_table_1b(games g)
 {
     const bandit_plan *p = g.first->plan;
     printf("\n\n### Table Ib\n\nAUCCESS on the test tasks after %d trials, over %d true θ and %d "
-           "seeds, "
-           "± the 95%% interval.\n\n| |",
+           "seeds, ± the 95%% interval.\n\n| |",
            TRIALS, p->truths, p->seeds);
     for (const source *m = methods; m->stage; m++)
         printf(" %s |", m->title);

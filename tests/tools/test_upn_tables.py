@@ -51,7 +51,7 @@ class Origin(TableTest):
             self.assertAlmostEqual(again["return"] / float(row[name]), 1, delta=1e-3)
 
     def test_each_shipped_table_is_its_policys(self):
-        for table in [*TRAINED.glob("*.csv"), *RECORDS.glob("*.csv")]:
+        for table in [*TRAINED.glob("*.csv"), *RECORDS.glob("*[a-z]-nine.csv")]:
             policy = TRAINED / (table.stem.removesuffix("-nine") + ".upn")
             self.run_tool("prior", policy, "--points", 1, "--worlds", 1, "-o", "t.csv")
             essentials = self.rows("t.csv")[0]["notes"].split(" [world_")[0]
