@@ -151,19 +151,18 @@ static void open_repeats(setting *repeats, setting *settings, record_places plac
 
 /* What --part can stop after, in the order that they run. */
 static const char *const parts[] = {"searches", "dr", "maml", "memory", NULL};
-static const baseline *const rivals[] = {&baseline_dr, &baseline_maml, &baseline_memory};
+static const baseline *const rivals[] = {&baseline_dr, &baseline_maml, &baseline_memory, NULL};
 
 static void run_setting(setting *s, setting *hopper5, int part)
 {
-    int rival_count = part < 0 ? (int)(sizeof rivals / sizeof *rivals) : part;
     run_searches(s);
-    for (int b = 0; b < rival_count; b++)
+    for (int b = 0; rivals[b] && b != part; b++)
         locomotion_run_rival(s, hopper5, rivals[b]);
     if (part >= 0)
         return;
     for (int t = 0; t < TRAININGS - 1; t++) {
         repeat_searches(s->reseeded[t]);
-        for (int b = 0; b < rival_count; b++)
+        for (int b = 0; rivals[b]; b++)
             locomotion_run_rival(s->reseeded[t], hopper5, rivals[b]);
     }
     if (s->longer)
