@@ -51,7 +51,9 @@ class Origin(TableTest):
             self.assertAlmostEqual(again["return"] / float(row[name]), 1, delta=1e-3)
 
     def test_each_shipped_table_is_its_policys(self):
-        for table in [*TRAINED.glob("*.csv"), *RECORDS.glob("*[a-z]-nine.csv")]:
+        # A later seed's table does not ship, but running its stages leaves one there.
+        shipped = [table for table in RECORDS.glob("*.csv") if "-seed" not in table.name]
+        for table in [*TRAINED.glob("*.csv"), *shipped]:
             policy = TRAINED / (table.stem.removesuffix("-nine") + ".upn")
             self.run_tool("prior", policy, "--points", 1, "--worlds", 1, "-o", "t.csv")
             essentials = self.rows("t.csv")[0]["notes"].split(" [world_")[0]
