@@ -9,13 +9,16 @@ TOOL_TESTS   := $(filter-out portability/%,$(PYTHON_TESTS))
 # MuJoCo 3's mjsan.h is for a sanitized MuJoCo, and gcc cannot compile it.
 SANITIZE := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -DMUJOCO_INCLUDE_MJSAN_H_
 
-.PHONY: test test-mpi sanitize lint format
+.PHONY: test test-programs test-mpi sanitize lint lint-format lint-python format
 .PRECIOUS: $(BUILD)/tests/%
 
 test: ## Run the tests; `make run-upn/test_math` runs one
 	@.ci/install tools tests
 	@+$(AGAIN) -O $(addprefix run-,$(PYTHON_TESTS) $(C_TESTS))
 	@echo "All tests passed."
+
+test-programs:
+	@+$(AGAIN) -O tools $(addprefix $(BUILD)/tests/,$(C_TESTS))
 
 test-mpi: ## Test two local MPI ranks against one
 	@.ci/install tools tests mpi
@@ -58,11 +61,15 @@ MYPY := mypy --ignore-missing-imports --disallow-untyped-defs --cache-dir $(BUIL
 
 lint: ## Run clang-format, clang-tidy, flake8 and mypy
 	@.ci/install tools tests lint onnx
+	@+$(AGAIN) -O lint-format lint-python $(addprefix tidy-,$(HEADERS) $(filter %.c,$(C_FILES)))
+
+lint-format:
 	@clang-format --dry-run -Werror $(C_FILES)
+
+lint-python:
 	flake8 examples tests
 	@$(MYPY) $(filter-out $(wildcard tests/*/test_*.py) examples/robots/%,$(PYTHON_FILES))
 	@$(MYPY) $(filter examples/robots/%,$(PYTHON_FILES))
-	@+$(AGAIN) -O $(addprefix tidy-,$(HEADERS) $(filter %.c,$(C_FILES)))
 
 # Outside the headers, the analyser would spend most of its time inside them again.
 SHALLOW := -Xclang -analyzer-config -Xclang max-nodes=25000
