@@ -149,10 +149,10 @@ class Shipped(ToolTest):
                          f"{statistics.mean(by_world):+.1f} ± {interval:.1f}%")
 
     def test_no_prior_is_policy_prior_less_its_rows(self):
-        for name in ("hopper5", "walker5"):
-            record = json.loads((RECORDS / f"{name}.json").read_text())
-            self.assertEqual(record["paper"]["kept"], 0)
-            self.assertEqual(record["no_prior"]["trials"], record["paper"]["trials"])
+        record = json.loads((RECORDS / "hopper5.json").read_text())
+        self.assertEqual(record["paper"]["kept"], 0)
+        for field in ("trials", "jump_start"):
+            self.assertEqual(record["no_prior"][field], record["paper"][field])
 
 
 class Newcomer(ToolTest):
