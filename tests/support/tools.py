@@ -23,7 +23,7 @@ TABLES = ROOT / "tests" / "bench" / "tables"
 for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
     os.environ[variable] = "halt_on_error=1:exitcode=99:" + os.environ.get(variable, "")
 
-# Marks a test that takes half a minute or more under a sanitizer.
+# Marks a test that is slow under a sanitizer, for `make sanitize BRIEF=1` to leave out.
 lengthy = unittest.skipIf(os.environ.get("BRIEF"), "left out by BRIEF=1")
 
 

@@ -5,7 +5,7 @@ import math
 import shutil
 import statistics
 
-from tools import ARM, FIXTURES, RECORDS, ROOT, TRAINED, ToolTest
+from tools import ARM, FIXTURES, RECORDS, ROOT, TRAINED, ToolTest, lengthy
 
 TASK = ["--model", ARM, "--param", "mass:payload=0:2", "--penalty", "tip_error=1",
         "--episode-steps", 10]
@@ -64,6 +64,7 @@ class Latents(ToolTest):
 class Study(ToolTest):
     tool = "paper"
 
+    @lengthy
     def test_the_quick_mode_runs_each_stage_once(self):
         first = self.run_tool("mso", "study", "--quick")
         self.assertEqual(len(list((self.folder / "study" / "mso").glob("*.json"))), 6)

@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tools import BUILD, FIXTURES, ToolTest, resealed
+from tools import BUILD, FIXTURES, ToolTest, lengthy, resealed
 
 HEAVY = ("--truth", "0.9,0.5")  # a payload of 1.8 kg, and an elbow's damping of 0.55
 LIGHT = ("--truth", "0.1,0.5")
@@ -197,6 +197,7 @@ class Fitted(ToolTest):
         self.assertLess(found["trials"][0]["return"], 2 * BEST)
         self.assertGreater(found["jump_start"], 1.05 * BEST)
 
+    @lengthy
     def test_a_search_recovers_from_the_fit_of_another_robot(self):
         best = self.score("arm.upn", {"mass:payload": 0.2}, *LIGHT)
         found = self.upn("search", "heavy.upn", "--method", "fit", "--trials", 4, *LIGHT)

@@ -60,6 +60,7 @@ class Tool(ToolTest):
         for cell in {cell for row in rows for cell in row[2:]}:
             self.assertLess(min(abs(cell - total) for total in sums), 1e-6)
 
+    @lengthy
     def test_the_shipped_rankers_play_well_and_use_theta(self):
         def auccess(*args):
             return self.run_json("eval", *args, "--real", "none", "--json")["return"]

@@ -104,6 +104,7 @@ class Train(UpnTest):
             self.refused(*command, "--env", "hopper", "--steps", "1e12", status=2,
                          saying="would replace the study")
 
+    @lengthy
     def test_it_says_when_no_episode_has_ended(self):
         task = ["--model", ARM, *ARM_TASK, "--steps", 4096]
         self.assertIn("no episode has ended", self.run_tool("train", *task, "-o", "p.upn").stdout)
@@ -111,6 +112,7 @@ class Train(UpnTest):
         self.assertEqual((result["return"], result["episodes"]), (None, 0))
         self.assertIn("No episode ended", self.read("out/report.html").decode())
 
+    @lengthy
     def test_breaking_the_simulator_does_not_pay(self):
         trained = self.run_json("train", "--model", FIXTURES / "faults" / "wheel.xml", "--penalty",
                                 "tilt=1", "--observe", "tilt,tilt.speed,wheel.speed", "--steps",
