@@ -1539,7 +1539,7 @@ static void gpbo__correlate(gpbo_gp *gp, const double *x, gpbo__range js, double
 
 /* ==== [cholesky] The Cholesky factor and its inverse, plain and fast ====
    Cholesky's method writes a positive definite K as U'U, with U upper triangular. Reading that
-   product one row at a time gives U, and gap model U'V = I in the same way gives V:
+   product one row at a time gives U, and reading U'V = I in the same way gives V:
 
        U[i] = (K[i] - sum over k < i of U[k][i] U[k]) / U[i][i]
        V[i] = (I[i] - sum over k < i of U[k][i] V[k]) / U[i][i]
