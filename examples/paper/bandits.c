@@ -4,7 +4,7 @@
 static const bandit_plan full_plan = {
     .attempts = 4000000,
     .prior = {100, 9},
-    .wider_prior = {100, 50},
+    .wider_prior = {.worlds = 50},
     .levels = 28,
     .truths = MAX_TRUTHS,
     .seeds = SEEDS,
@@ -117,15 +117,27 @@ static void open_real(test_system *real, reality *damped, const game_study *gs, 
     OR_EXIT(system_open(real, &gs->task, universal, damped, &program, &why));
 }
 
+/* The readings need the paper's own settings, in more worlds than its nine. */
+static json_t *try_readings(const game_study *gs, agent universal, const table *returns)
+{
+    prior held_out;
+    prior_size size = {returns->rows, gs->plan->wider_prior.worlds};
+    OR_EXIT(prior_build(universal, &gs->task, size, 1, "/dev/null", &program, &held_out, &why));
+    json_t *result = readings_try(returns, &held_out.table, gs->plan->held_out_worlds);
+    prior_free(&held_out);
+    return result;
+}
+
 static void run_searches(game_study *gs, table *returns)
 {
     record *r = &gs->record;
     agent universal = ranker_for(gs, ALGO_UPN);
     table wider;
+    prior_size usual = gs->plan->wider_prior;
+    OR_EXIT(prior_complete_size(&usual, &gs->task, &why));
     protocol_prior(r, "prior", gs->prior_ending, universal, &gs->task, gs->plan->prior, returns);
-    protocol_prior(r, "wider_prior", gs->wider_ending, universal, &gs->task, gs->plan->wider_prior,
-                   &wider);
-    RECORD_STAGE(r, "readings", readings_try(returns, &wider, gs->plan->held_out_worlds));
+    protocol_prior(r, "wider_prior", gs->wider_ending, universal, &gs->task, usual, &wider);
+    RECORD_STAGE(r, "readings", try_readings(gs, universal, returns));
 
     reality damped;
     test_system real;

@@ -27,7 +27,7 @@ typedef struct {
     int levels;                          /* of each parameter, among a search's candidates */
     int truths, seeds;                   /* a case is one of each */
     int fresh_truths;                    /* random ones, each searched once */
-    int held_out_worlds;                 /* of the wider table, to try the readings in */
+    int held_out_worlds;                 /* to try the readings in */
     int tuning_truths, recipes, updates; /* of training on */
     int trajectories[GAMES];             /* that Estimated sees */
     int actions;      /* the most that a reference may simulate at each task and theta */

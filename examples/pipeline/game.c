@@ -6,7 +6,8 @@
 #include "common/spread.h"
 
 /* Bowling's truth is PHYRE's own physics. */
-static const game_terms games[] = {{"bowling", 20, {0.5, 0.2}}, {"basketball", 5, {0.5, 0.75}}};
+static const game_terms games[] = {{"bowling", 20, {0.5, 0.2}, 100},
+                                   {"basketball", 5, {0.5, 0.75}, 150}};
 
 const game_terms *game_find(const char *name)
 {

@@ -12,6 +12,10 @@ typedef struct {
     const char *name;
     int trial_attempts; /* at each validation task: the paper's low fidelity */
     double truth[2];    /* the default real world */
+
+    /* The default settings in a table. The paper's 100 are a grid with only ten restitutions, which
+     * Basketball's narrow bands of success fall between. */
+    int points;
 } game_terms;
 
 /* NULL unless `name` is a game's. */

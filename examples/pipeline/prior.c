@@ -10,7 +10,7 @@
 
 bool prior_complete_size(prior_size *size, const task *t, fault *why)
 {
-    prior_size usual = t->game ? (prior_size){100, 50} : PRIOR_USUAL_SIZE;
+    prior_size usual = t->game ? (prior_size){t->game->points, 50} : PRIOR_USUAL_SIZE;
     if (t->fitted)
         usual.worlds = FITTED_WORLDS;
     size->points = size->points ? size->points : usual.points;

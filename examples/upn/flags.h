@@ -23,7 +23,7 @@ typedef struct {
 
 #define PRIOR_FLAGS(size)                                                                          \
     {"--points", "N",                                                                              \
-     "settings of the policy in the prior (default 150; in a game, a grid of 100)",                \
+     "settings of the policy in the prior (default 150; in Bowling, a grid of 100)",               \
      .integer = &(size)->points, .low = 1, .high = GPBO_MAX_ROWS},                                 \
     {"--worlds", "E",                                                                              \
      "simulated worlds in the prior (default 75; fitted, 50; a game, 50 or the paper's 9)",       \
