@@ -46,6 +46,7 @@ class Latents(ToolTest):
         result = train("d", "--preset", "replication", "--steps", 4096)
         self.assertEqual((result["search_steps"], result["steps"]), (2 * 250, 4096 + 2 * 250))
 
+    @lengthy
     def test_run_reports_on_the_latent(self):
         self.run_tool("run", *TASK, "--algo", "pup", "--steps", 1, "--points", 6, "--worlds", 4,
                       "--trials", 2, "-o", "out")
@@ -55,6 +56,7 @@ class Latents(ToolTest):
         self.refused("train", *TASK, "--search-every", 2, "-o", "a", status=2, saying="--algo mso")
         self.refused("train", *TASK, "--latent-size", 2, "-o", "a", status=2, saying="mso or pup")
 
+    @lengthy
     def test_the_shipped_policy_walks_after_a_search(self):
         found = self.run_json("search", TRAINED / "minitaur.upn", "--method", "worlds", "--json",
                               "--prior", TRAINED / "minitaur.csv", "--trials", 4)

@@ -4,12 +4,13 @@ import json
 import shutil
 import statistics
 
-from tools import RECORDS, ROOT, TRAINED, ToolTest
+from tools import RECORDS, ROOT, TRAINED, ToolTest, lengthy
 
 
 class Falls(ToolTest):
     tool = "paper"
 
+    @lengthy
     def test_each_stage_runs_once(self):
         first = self.run_tool("falls", "study", "--quick")
         record = json.loads((self.folder / "study" / "minitaur.json").read_text())

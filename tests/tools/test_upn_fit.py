@@ -165,6 +165,7 @@ class Fitted(ToolTest):
 
     # ---- Training on ----
 
+    @lengthy
     def test_training_on_keeps_only_a_gain(self):
         self.upn("eval", "arm.upn", *HEAVY, "--real", "gain=0.8", "--episodes", 1, "--log", "w.csv")
         found = self.upn("fit", "arm.upn", "w.csv", "-o", "weak.upn")

@@ -19,6 +19,7 @@ TRAIN = ["train", "--env", "bowling", "--steps", 1000]
 class Tool(ToolTest):
     tool = "upn"
 
+    @lengthy
     def test_run_from_nothing(self):
         # The JSON parses, so Chipmunk's banner is not in it.
         result = self.run_json("run", *TRAIN[1:], "--points", 3, "--worlds", 3, "--trials", 1,

@@ -50,6 +50,7 @@ class Origin(TableTest):
                                   *(f"{key}={row[key]}" for key in list(row)[:2]))
             self.assertAlmostEqual(again["return"] / float(row[name]), 1, delta=1e-3)
 
+    @lengthy
     def test_each_shipped_table_is_its_policys(self):
         # A later seed's table does not ship, but running its stages leaves one there.
         shipped = [table for table in RECORDS.glob("*.csv") if "-seed" not in table.name]
